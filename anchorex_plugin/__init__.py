@@ -1,0 +1,34 @@
+"""Proven if-then explanations of tree models, anchored in rows that you trust."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that importing the package and `anchorex --help` stay quick.
+_HOMES = {
+    "AnchoredExplainer": "explainer",
+    "AnchoredExplanation": "results.explanation",
+    "AnchorexError": "ir.errors",
+    "BooleanClassifier": "ir.boolean",
+    "Comparison": "comparison",
+    "InputError": "ir.errors",
+    "ModelError": "ir.errors",
+    "Rule": "results.rule",
+    "Theory": "ir.theory",
+    "TheoryError": "ir.errors",
+    "UnsupportedModelError": "ir.errors",
+    "feature": "ir.theory",
+    "read_model": "ir.builder",
+}
+__all__ = [*_HOMES, "plots"]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module(f"{__name__}.plots")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,46 @@
+"""The one way from an adapter's `Source` to the IR."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.errors import ModelError
+from anchorex_plugin.ir.fidelity import check_fidelity
+from anchorex_plugin.ir.folding import fold
+from anchorex_plugin.ir.forest import flatten
+from anchorex_plugin.ir.model import Model
+from anchorex_plugin.ir.probing import widest_domain
+from anchorex_plugin.ir.registry import read_source
+from anchorex_plugin.ir.scoring import scale_scores
+from anchorex_plugin.ir.source import Source
+
+
+class Builder:
+    """Validates a source once, then builds its IR for any domain."""
+
+    def __init__(self, source: Source) -> None:
+        if not source.classes or len(set(source.classes)) < len(source.classes):
+            raise ModelError(f"The model is damaged: its classes are {list(source.classes)}.")
+        self.source = source
+        self.forest = flatten(source)
+        self.scoring = scale_scores(self.forest, source.decision)
+
+    def build(self, domain: Domain) -> Model:
+        forest = self.forest
+        grid, tests, literals = fold(self.source, forest.splits, domain)
+        ends = np.cumsum([len(forest.splits.column), *(len(clause.conditions) for clause in domain.clauses)])
+        clauses = tuple(literals[start:end] for start, end in pairwise(ends))
+        node_literal = np.append(literals, np.int32(-1))[forest.split]
+        return Model(self.source, forest, self.scoring, grid, tests, node_literal, clauses)
+
+
+def read_model(model: Any) -> Model:
+    """Read an estimator, a pipeline, a booster or a model file into the IR, and check it against the original."""
+    source = read_source(model)
+    ir = Builder(source).build(widest_domain(source))
+    check_fidelity(ir)
+    return ir

@@ -1,0 +1,109 @@
+"""A source's trees, validated and laid out in flat arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from anchorex_plugin.ir.errors import ModelError, UnsupportedModelError
+from anchorex_plugin.ir.source import Source
+
+MAX_NODES = 50_000_000
+
+
+class Splits(NamedTuple):
+    """Distinct tests on model columns, sorted by column."""
+
+    column: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    override: np.ndarray
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Nodes level by level across all trees: node `t` is the root of tree `t`, and siblings are adjacent."""
+
+    split: np.ndarray
+    """A position in `splits`, or -1 at a leaf."""
+    child: np.ndarray
+    """The left child; at a leaf, its row of `scores`."""
+    splits: Splits
+    scores: np.ndarray
+    """Leaves by classes, or a single column if the trees have targets."""
+    leaf_tree: np.ndarray
+    target: np.ndarray
+    """Each tree's class, or -1 if it scores them all."""
+
+
+def flatten(source: Source) -> Forest:
+    """Refuse damaged trees here, so that no kernel has to."""
+    trees, n_classes = source.trees, len(source.classes)
+    sizes = np.array([len(tree.left) for tree in trees], np.intp)
+    if sizes.sum() > MAX_NODES:
+        raise UnsupportedModelError(f"The model has {sizes.sum():,} nodes; the limit is {MAX_NODES:,}.")
+    target = np.array([-1 if tree.target is None else tree.target for tree in trees], np.int32)
+    width = n_classes if (target < 0).all() else 1
+    _expect(bool(sizes.all()), "a tree has no nodes")
+    _expect(width == n_classes or ((target >= 0) & (target < n_classes)).all(), "a tree scores an unknown class")
+    _expect(len(source.decision.base) == n_classes, "its base scores do not match its classes")
+    _expect(np.isfinite(source.decision.base).all(), "a base score is not finite")
+
+    def gather(name: str, dtype: type, per_node: int = 1) -> np.ndarray:
+        parts = [np.full(len(t.left), -1) if getattr(t, name) is None else np.ravel(getattr(t, name)) for t in trees]
+        _expect([len(part) for part in parts] == list(sizes * per_node), f"a tree's `{name}` has the wrong length")
+        return np.concatenate([np.empty(0, dtype), *parts]).astype(dtype, copy=False)
+
+    tree_of = np.repeat(np.arange(len(trees), dtype=np.int32), sizes)
+    left = gather("left", np.int64)
+    order = _breadth_first(left, gather("right", np.int64), tree_of, sizes)
+    is_leaf = left[order] == -1
+    forks, leaves = order[~is_leaf], order[is_leaf]
+    scores = gather("scores", np.float64, width).reshape(-1, width)[leaves]
+    tests = Splits(
+        gather("column", np.int64)[forks],
+        gather("threshold", np.float64)[forks],
+        gather("missing_left", bool)[forks],
+        gather("override", np.int32)[forks],
+    )
+    n_columns = len(source.inputs if source.feeds is None else source.feeds)
+    _expect(np.isfinite(scores).all(), "a leaf is not a finite number")
+    _expect(not np.isnan(tests.threshold).any(), "a threshold is NaN")
+    _expect(((tests.column >= 0) & (tests.column < n_columns)).all(), "a feature index is out of range")
+    _expect((tests.override < len(source.overrides)).all(), "a set of categories is out of range")
+
+    first, number = distinct_rows(tests)
+    split = np.full(len(order), -1, np.int32)
+    split[~is_leaf] = number
+    child = np.where(is_leaf, np.cumsum(is_leaf) - 1, len(trees) + 2 * (np.cumsum(~is_leaf) - 1)).astype(np.int32)
+    return Forest(split, child, Splits(*(part[first] for part in tests)), scores, tree_of[leaves], target)
+
+
+def distinct_rows(columns: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """One position for each distinct row of the columns, in sorted order, and each row's number among those."""
+    order = np.lexsort(columns[::-1])
+    new = np.ones(len(order), bool)
+    new[1:] = np.any([column[order[1:]] != column[order[:-1]] for column in columns], axis=0)
+    number = np.empty(len(order), np.int32)
+    number[order] = np.cumsum(new) - 1
+    return order[new], number
+
+
+def _breadth_first(left: np.ndarray, right: np.ndarray, tree_of: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    roots = np.cumsum(sizes) - sizes
+    levels, visits = [roots], np.zeros(len(left), np.int32)
+    visits[roots] = 1
+    while len(forks := levels[-1][left[levels[-1]] != -1]):
+        children, tree = np.column_stack([left[forks], right[forks]]), tree_of[forks, None]
+        _expect(((children >= 0) & (children < sizes[tree])).all(), "a node points to a child that does not exist")
+        levels.append((children + roots[tree]).ravel())
+        np.add.at(visits, levels[-1], np.int32(1))
+        _expect((visits[levels[-1]] == 1).all(), "its nodes form a cycle or share a child")
+    return np.concatenate(levels)
+
+
+def _expect(holds: bool | np.bool_, fault: str) -> None:
+    if not holds:
+        raise ModelError(f"The model is damaged: {fault}.")

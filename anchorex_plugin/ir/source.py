@@ -1,0 +1,99 @@
+"""What an adapter reports about a model. Everything in it must pickle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from anchorex_plugin.ir.table import Level, Quirks, Table
+
+
+@dataclass(frozen=True)
+class Input:
+    """A raw column. The model never reads an `ignored` one, so it may hold anything or be absent."""
+
+    kind: Literal["real", "integer", "bool", "category", "ignored"] = "real"
+    levels: tuple[Level, ...] = ()
+    """The levels that the model knows, without NaN."""
+    closed: bool = False
+    """No other level can be trusted to `transform`, even if `predict` accepts it."""
+    sentinels: tuple[float, ...] = ()
+    """Raw numbers at which `transform` is not monotone, such as an imputer's `missing_values`."""
+
+
+@dataclass(frozen=True)
+class Override:
+    """Closed ranges of a model column that go one way whatever the threshold: category codes, a missing marker."""
+
+    ranges: tuple[tuple[float, float], ...]
+    left: bool
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Arrays with an entry per node. Node 0 is the root, no node has two parents, and unreachable ones are ignored.
+
+    A float64 value goes left if it is at most the threshold; `ir.floats` puts `<` and float32 casts in that form.
+    """
+
+    left: np.ndarray
+    """-1 at a leaf."""
+    right: np.ndarray
+    column: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    scores: np.ndarray
+    """What a leaf adds: nodes by classes, or one number per node if `target` is set."""
+    target: int | None = None
+    """The one class that this tree scores. Either all of a model's trees have one, or none has."""
+    override: np.ndarray | None = None
+    """A position in `Source.overrides`, or -1."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The label is the class with the highest score: its base plus its leaves.
+
+    A binary margin is the second class's score, with the cut-off taken from its base.
+    """
+
+    base: Sequence[float]
+    precision: type[np.floating] = np.float64
+    """The type in which the library adds leaves, in any order."""
+    ties: Literal["first", "last", "unstable"] = "first"
+    blur: float = 0.0
+    """Within this distance of a tie, rounding after the sum, as in a sigmoid, can decide the label."""
+    repeatable: bool = True
+    """Rows that reach the same leaves get the same label, in every call and on any number of threads."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A model as its library defines it: raw columns, a column-wise transform, then trees."""
+
+    description: str
+    classes: tuple[Level, ...]
+    inputs: tuple[Input, ...]
+    trees: Sequence[Tree]
+    decision: Decision
+    predict: Callable[[Table], np.ndarray]
+    """The real model's labels."""
+    names: tuple[Hashable, ...] | None = None
+    overrides: Sequence[Override] = ()
+    transform: Callable[[Table], np.ndarray] | None = None
+    """The real preprocessing: a dense matrix of model columns, NaN for missing. It raises on what it rejects.
+
+    Each model column depends on one raw column and, if that is a number, is monotone in it in floating point.
+    """
+    feeds: Sequence[int] | None = None
+    """The raw column behind each model column. By default they are the same."""
+    accepts_missing: bool = True
+    """Whether the trees take NaN in a model column."""
+    limit: float = np.inf
+    """The largest magnitude that the trees take in a model column."""
+    quirks: Quirks = field(default_factory=Quirks)
+    formula: Any = None
+    """A PySAT formula over `names`, for a model that has one in place of trees."""

@@ -1,0 +1,1 @@
+"""What the explainer returns. Nothing here needs a model or a search."""
