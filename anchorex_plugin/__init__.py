@@ -19,7 +19,7 @@ _HOMES = {
     "feature": "ir.theory",
     "read_model": "ir.builder",
 }
-__all__ = [*_HOMES, "plots"]  # noqa: PLE0604
+__all__ = [*_HOMES, "plots"]
 
 
 def __getattr__(name: str) -> Any:

@@ -162,7 +162,7 @@ def _read_columns(columns: list[pd.Series | None], index: Any, domain: Domain, t
             coded[j] = _code(column)
             continue
         numbers[:, j] = _to_numbers(column, domain.names[j], domain.quirks.largest_frame_integer)
-        dtypes[j] = np.dtype(float) if dtypes[j] == object else dtypes[j]
+        dtypes[j] = np.dtype(float) if dtypes[j].kind == "O" else dtypes[j]
         if typed and dtypes[j].kind in "biu":
             kinds[j] = "bool" if dtypes[j].kind == "b" else "integer"
     narrow = next(filter(_is_narrow, dtypes.values()), None)

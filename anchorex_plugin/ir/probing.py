@@ -102,7 +102,7 @@ def widest_domain(source: Source, names: Sequence[Hashable] | None = None, form:
     # A Boolean input is a proposition, and so never missing.
     nullable = np.array([i for i, f in enumerate(features) if source.inputs[f.columns[0]].kind != "bool"], np.intp)
     missing = frozenset(features[i].name for i in nullable[prober.accepts(nullable, np.full(len(nullable), np.nan))])
-    magnitudes = _accepted_magnitudes(prober)
+    magnitudes = _accepted_magnitudes(prober).tolist()
     for i, feature in enumerate(features):
         if isinstance(feature, Number):
             features[i] = replace(feature, low=max(feature.low, -magnitudes[i]), high=min(feature.high, magnitudes[i]))
