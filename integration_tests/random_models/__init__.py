@@ -1,0 +1,1 @@
+"""Seeded generators of small models, one module per library."""
