@@ -4,17 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from anchorex_plugin.ir.conditions import Condition
+from anchorex_plugin.ir import conditions as ir
+from anchorex_plugin.ir.conditions import Condition, Interval
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.table import Level, Table
 from anchorex_plugin.reading import read_points
+from anchorex_plugin.results.evaluation import Evaluation, evaluate
+from anchorex_plugin.results.phrases import counted, name_text
+from anchorex_plugin.results.printing import one_line, rule_text
+from anchorex_plugin.results.rounding import round_inward
+from anchorex_plugin.results.terms import literals
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class References:
     """The rows that the user trusts, shared by all of an explainer's rules."""
 
@@ -22,6 +29,9 @@ class References:
     labels: np.ndarray
     """The user's own labels, as objects."""
     index: Any
+
+    def __repr__(self) -> str:
+        return f"<References: {counted(len(self.table), 'row')}>"
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,14 @@ class Evidence:
     reference: int | None = None
 
 
+@dataclass(frozen=True)
+class Digest:
+    """All that printing takes from the references, so that a saved rule can do without them."""
+
+    n_references: int
+    rounded: tuple[Condition, ...]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
     """Every row that the rule covers gets `prediction` from the model."""
@@ -78,6 +96,8 @@ class Rule:
     avoid: tuple[Hashable, ...] = ()
     stats: Stats = field(default_factory=Stats)
     references: References | None = None
+    saved_digest: Digest | None = None
+    """Stands in for `references` in a loaded rule."""
 
     @property
     def k(self) -> int:
@@ -91,8 +111,60 @@ class Rule:
     def features(self) -> tuple[Hashable, ...]:
         return tuple(condition.feature for condition in self.conditions)
 
+    @property
+    def row(self) -> dict[Hashable, Any]:
+        """The explained row by raw column, without those that the model ignores."""
+        record, names = self.domain.decode(self.point[None]).record(0), self.domain.names
+        return {names[j]: record[names[j]] for feature in self.domain.features for j in feature.columns}
+
+    @property
+    def term(self) -> tuple[ir.Literal, ...]:
+        """The rule as a conjunction of literals over the model's Boolean conditions."""
+        return tuple(literal for condition in self.conditions for literal in literals(condition, self.domain))
+
+    @property
+    def rounded(self) -> tuple[Condition, ...]:
+        """The conditions as printed: rounded inward to short numbers that still hold the row and its anchors."""
+        return self.digest.rounded
+
+    @cached_property
+    def digest(self) -> Digest:
+        n_references = 0 if self.references is None else len(self.references.table)
+        return self.saved_digest or Digest(n_references, tuple(map(self._round, self.conditions)))
+
+    def _round(self, condition: Condition) -> Condition:
+        i = self.domain.position[condition.feature]
+        if not isinstance(condition, Interval) or self.domain.whole[i]:
+            return condition
+        held = self.point[[i]]
+        if self.references is not None and self.k:
+            held = np.append(held, self.references.table.numbers[self.anchors, self.domain.features[i].columns[0]])
+        return round_inward(condition, held)
+
     def covers(self, X: Any) -> np.ndarray:
         """Whether the rule covers each row. One outside the rule's domain is not covered."""
         points = read_points(X, self.domain)
-        meets_all = self.domain.count_true(self.conditions, points) == len(self.conditions)
-        return meets_all & self.domain.admits(points) & bool(self.exists)
+        covered, meeting = np.zeros(len(points), bool), self.meeting(points)
+        covered[meeting] = self.domain.admits(points[meeting])
+        return covered
+
+    def meeting(self, points: np.ndarray) -> np.ndarray:
+        """The positions of the points that meet every condition, whether or not the domain admits them."""
+        positions = np.arange(len(points) if self.exists else 0)
+        for condition in self.conditions:
+            values = points[positions, self.domain.position[condition.feature]]
+            positions = positions[self.domain.holds(condition, values)]
+        return positions
+
+    def evaluate(self, X: Any, y: Any = None) -> Evaluation:
+        """The share of some rows that the rule covers and, given their true labels, how often it is right."""
+        return evaluate(self.covers(X), self.prediction, y)
+
+    def __str__(self) -> str:
+        return rule_text(self)
+
+    def __repr__(self) -> str:
+        if not self.exists:
+            return f"<Rule: {one_line(self)}>"
+        premise = one_line(self) if len(self.conditions) <= 4 else counted(len(self.conditions), "condition")
+        return f"<Rule: IF {premise} THEN {name_text(self.prediction)}; k={self.k}>"

@@ -1,0 +1,117 @@
+"""Values, names and conditions as short text."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchorex_plugin.ir.conditions import Condition, Interval, Levels
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.features import Number
+
+MOST_NAMED = 4
+
+
+def name_text(name: Hashable) -> str:
+    """A name or a label, quoted only if it could not be read otherwise."""
+    text = str(name)
+    return text if text and text.isprintable() and text == text.strip() else repr(text)
+
+
+def value_text(value: Any) -> str:
+    """A number or a level, exactly."""
+    if isinstance(value, str):
+        return repr(value) if value == "missing" or set(value) & set(",{}") else name_text(value)
+    if value is pd.NA or value != value:
+        return "missing"
+    return str(value + 0).removesuffix(".0") if isinstance(value, float | np.floating) else name_text(value)
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def listed(items: Sequence[str], most: int = MOST_NAMED) -> str:
+    """`a, b and c`, or `a, b, c and 12 more`."""
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def names_text(names: Iterable[Hashable], most: int = MOST_NAMED) -> str:
+    return listed([name_text(name) for name in names], most)
+
+
+def row_text(row: Mapping[Hashable, Any], most: int = 12) -> str:
+    return listed([f"{name_text(name)} = {value_text(value)}" for name, value in row.items()], most)
+
+
+def changes(before: Mapping[Hashable, Any], after: Mapping[Hashable, Any]) -> dict[Hashable, tuple[str, str]]:
+    """The columns of `before` in which two rows differ, with both values as text."""
+    pairs = {name: (value, after[name]) for name, value in before.items() if name in after}
+    return {name: (value_text(old), value_text(new)) for name, (old, new) in pairs.items() if not _same(old, new)}
+
+
+def changes_text(changed: Mapping[Hashable, tuple[str, str]]) -> str:
+    return listed([f"{name_text(name)} from {old} to {new}" for name, (old, new) in changed.items()], most=12)
+
+
+def condition_text(condition: Condition, domain: Domain) -> str:
+    """A condition as it is given. For short numbers, pass one of `Rule.rounded`."""
+    name = name_text(condition.feature)
+    if isinstance(condition, Interval):
+        test = _interval_text(name, condition, domain)
+    else:
+        test = _levels_text(name, condition, domain)
+    if test is None:
+        return f"{name} is missing" if condition.missing else f"{name} has no possible value"
+    if not test:
+        return f"{name} is anything" if condition.missing else f"{name} is not missing"
+    return f"{test} or missing" if condition.missing else test
+
+
+def _interval_text(name: str, interval: Interval, domain: Domain) -> str | None:
+    """None if no number passes, and empty if all do."""
+    feature, low, high = domain[interval.feature], interval.low, interval.high
+    if low > high:
+        return None
+    if isinstance(feature, Number) and feature.kind == "bool" and (low > 0) != (high < 1):
+        return f"{name} is {low > 0}"
+    if low == high:
+        return f"{name} = {value_text(low)}"
+    if high == np.inf:
+        return f"{name} >= {value_text(low)}" if low > -np.inf else ""
+    return f"{value_text(low)} <= " * bool(low > -np.inf) + f"{name} <= {value_text(high)}"
+
+
+def _levels_text(name: str, condition: Levels, domain: Domain) -> str | None:
+    """None if no level passes, and empty if all do."""
+    others = other_levels(condition, domain)
+    if not condition.levels or not others:
+        return "" if condition.levels else None
+    if len(condition.levels) <= len(others):
+        return f"{name} {_set_text(condition.levels, 'is', 'in')}"
+    # A missing value is not in the set either, so its exclusion must be spelled out.
+    excludes_missing = condition.feature in domain.missing and not condition.missing
+    return f"{name} {_set_text(others, 'is not', 'not in')}" + " and not missing" * excludes_missing
+
+
+def other_levels(condition: Levels, domain: Domain) -> list[Hashable]:
+    """The known levels that a condition excludes."""
+    feature, wanted = domain[condition.feature], set(condition.levels)
+    assert not isinstance(feature, Number)
+    return [level for level in feature.levels if level not in wanted]
+
+
+def _set_text(levels: Sequence[Hashable], one: str, many: str) -> str:
+    text = ", ".join(map(value_text, levels))
+    return f"{one} {text}" if len(levels) == 1 else f"{many} {{{text}}}"
+
+
+def _same(a: Any, b: Any) -> bool:
+    if pd.isna(a) or pd.isna(b):
+        return bool(pd.isna(a) and pd.isna(b))
+    return bool(a == b)

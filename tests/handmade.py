@@ -1,0 +1,54 @@
+"""Rules built by hand, so that results are tested apart from the search."""
+
+import numpy as np
+import pandas as pd
+
+from anchorex_plugin.ir.conditions import Interval, Levels
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.features import Category, Number
+from anchorex_plugin.reading import read_points, read_rows
+from anchorex_plugin.results.explanation import AnchoredExplanation
+from anchorex_plugin.results.rule import References, Rule
+
+JOBS = ("Clerk", "Exec", "Farmer", "Prof", "Sales")
+DOMAIN = Domain(
+    ("age", "gain", "job", "owner"),
+    (
+        Number("age", 0, "integer", -(2.0**53), 2.0**53),
+        Number("gain", 1),
+        Category("job", 2, JOBS),
+        Number("owner", 3, "bool", 0.0, 1.0),
+    ),
+    missing=frozenset({"job", "gain"}),
+)
+PEOPLE = pd.DataFrame(
+    {
+        "age": [40, 35, 61, 50, 20, 70],
+        "gain": [2.5, 1.23461, 7.0, np.nan, 0.5, 9.0],
+        "job": ["Exec", "Prof", "Exec", None, "Clerk", "Sales"],
+        "owner": [True, True, False, True, False, False],
+    },
+    index=pd.Index(["ann", "bo", "cy", "di", "ed", "flo"]),
+)
+LABELS = np.array(["high", "high", "high", "high", "low", "low"], object)
+REFERENCES = References(read_rows(PEOPLE, DOMAIN).table, LABELS, PEOPLE.index)
+CONDITIONS = (Levels("job", ("Exec", "Prof")), Interval("age", 35.0, 61.0), Interval("gain", low=1.2345678))
+
+
+def make_rule(conditions=CONDITIONS, domain=DOMAIN, row=None, **fields):
+    """A rule for `row`, or for a filler point, with no references."""
+    point = domain.origin if row is None else read_points(row, domain)[0]
+    nothing = np.empty(0, np.intp)
+    defaults = {"anchors": nothing, "conflicts": nothing, "n_same_label": 0, "k_bound": 0, "minimal": True}
+    return Rule(**{"prediction": "high", **defaults, **fields}, conditions=conditions, domain=domain, point=point)
+
+
+def anchored_rule(conditions=CONDITIONS, row=0, **fields):
+    """A rule for one of `PEOPLE`, who are also its references."""
+    defaults = {"anchors": np.arange(3), "n_same_label": 4, "k_bound": 3, "references": REFERENCES}
+    return make_rule(conditions, row=PEOPLE.iloc[[row]], **{**defaults, **fields})
+
+
+def make_explanation(rules, rows):
+    table = read_rows(rows, rules[0].domain if rules else DOMAIN).table
+    return AnchoredExplanation(tuple(rules), table, rows.index, "HandmadeClassifier", "0123456789abcdef")
