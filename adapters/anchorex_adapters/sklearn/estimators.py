@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from inspect import getattr_static
 from typing import Any, TypeVar
 
+import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from anchorex_plugin.ir.errors import ModelError, UnsupportedModelError
-from anchorex_plugin.ir.table import Table
+from anchorex_plugin.ir.source import Decision, Input, Source, Tree
+from anchorex_plugin.ir.table import Level, Table
 
 Reader = TypeVar("Reader")
 
@@ -23,7 +25,7 @@ def look_up(readers: Mapping[type, Reader], estimator: Any, subject: str) -> Rea
     known = next((ancestor for ancestor in type(estimator).__mro__ if ancestor in readers), None)
     if known is None:
         supported = ", ".join(kind.__name__ for kind in readers)
-        raise UnsupportedModelError(f"{subject} is not supported. In its place these are: {supported}.")
+        raise UnsupportedModelError(f"{subject} is not supported. These are: {supported}.")
     for method in _BEHAVIOUR:
         original = getattr_static(known, method, None)
         if original is not None and getattr_static(estimator, method) is not original:
@@ -44,14 +46,38 @@ def names_in(estimator: Any) -> tuple[str, ...] | None:
     return None if names is None else tuple(map(str, names))
 
 
+def bare_source(model: Any, trees: list[Tree], decision: Decision) -> Source:
+    """A classifier whose trees read its columns as they come."""
+    return Source(
+        description=type(model).__name__,
+        classes=tuple(model.classes_.tolist()),
+        inputs=(Input(),) * model.n_features_in_,
+        trees=trees,
+        decision=decision,
+        predict=OnTable(model.predict, names_in(model)),
+        names=names_in(model),
+    )
+
+
 @dataclass(frozen=True)
 class OnTable:
     """An estimator's method, called on a table in the container that the estimator expects."""
 
     method: Callable[[Any], Any]
-    names: tuple[str, ...] | None
+    names: tuple[Hashable, ...] | None
+    category_typed: Mapping[int, tuple[Level, ...]] = field(default_factory=dict)
+    """The columns that need pandas' category dtype, with their known levels."""
+    absent: str = "zero"
 
     def __call__(self, table: Table) -> Any:
         if table.form.sparse:
-            return self.method(table.to_sparse("zero"))
-        return self.method(table.to_numpy() if self.names is None else replace(table, names=self.names).to_pandas())
+            return self.method(table.to_sparse(self.absent))
+        # A step with copy=False writes into its input.
+        table = replace(table, names=self.names or tuple(range(len(table.names))), numbers=table.numbers.copy())
+        if self.names is None and not self.category_typed:
+            return self.method(table.to_numpy())
+        frame = table.to_pandas()
+        for j, levels in self.category_typed.items():
+            column = frame[table.names[j]]
+            frame[table.names[j]] = pd.Categorical(column, list(dict.fromkeys([*levels, *column.dropna()])))
+        return self.method(frame)
