@@ -1,0 +1,106 @@
+"""What the XGBoost and LightGBM adapters share: category columns, sets of codes and checks on files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchorex_plugin.ir.errors import AnchorexError, ModelError, UnsupportedModelError
+from anchorex_plugin.ir.source import Input
+from anchorex_plugin.ir.table import Table
+
+MAX_FILE_BYTES = 2 << 30
+MAX_COLUMNS = 1_000_000
+MAX_CLASSES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A booster's raw columns, and the levels that it stores for those of pandas' category dtype."""
+
+    count: int
+    names: tuple[str, ...] | None
+    levels: Mapping[int, pd.Index]
+    """In the order of their codes."""
+    closed: bool
+    """Whether an unseen level is refused. Otherwise it counts as missing."""
+
+    def inputs(self, bare_codes: Mapping[int, set[int]]) -> tuple[Input, ...]:
+        """`bare_codes` has the known codes of each column that the trees split as a category."""
+        inputs = [Input()] * self.count
+        for j, codes in bare_codes.items():
+            inputs[j] = Input("category", tuple(sorted(codes)))
+        for j, levels in self.levels.items():
+            inputs[j] = Input("category", tuple(levels.tolist()), self.closed)
+        return tuple(inputs)
+
+    def to_codes(self, table: Table) -> np.ndarray:
+        """The matrix that the trees see."""
+        matrix = table.numbers.copy()
+        for j in {*table.coded, *self.levels}:
+            values = table.column(j)
+            if j in self.levels:
+                codes = self.levels[j].get_indexer(values)
+                if self.closed and len(unseen := values[(codes < 0) & pd.notna(values)]):
+                    raise ValueError(f"The model does not know the level {unseen[0]!r}.")
+                values = np.where(codes < 0, np.nan, codes)
+            matrix[:, j] = values
+        return matrix
+
+    def ask(self, predict: Callable[[Any], np.ndarray], table: Table) -> np.ndarray:
+        """Call `predict` with the rows in the container that the model was trained on."""
+        matrix = self.to_codes(table)
+        if self.names is None and not self.levels:
+            return predict(matrix)
+        frame = pd.DataFrame(matrix, columns=self.names)
+        for j, levels in self.levels.items():
+            frame.isetitem(j, pd.Categorical.from_codes(np.nan_to_num(matrix[:, j], nan=-1).astype(int), levels))
+        return predict(frame)
+
+
+def runs(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of consecutive codes starts, and the code just past it."""
+    codes = np.unique(codes)
+    return np.setdiff1d(codes, codes + 1, assume_unique=True), np.setdiff1d(codes + 1, codes, assume_unique=True)
+
+
+def expect(holds: object, fault: str) -> None:
+    if not holds:
+        raise ModelError(f"The model is damaged: {fault}.")
+
+
+def expect_size(count: int, limit: int, things: str) -> None:
+    if count > limit:
+        raise UnsupportedModelError(f"The model has {count:,} {things}; the limit is {limit:,}.")
+
+
+def expect_own_methods(model: object, library_class: type, *methods: str) -> None:
+    """Refuse a subclass whose labels may not be those of its trees."""
+    for method in methods:
+        if getattr(getattr(model, method), "__func__", None) is not getattr(library_class, method):
+            raise UnsupportedModelError(f"{type(model).__name__} overrides `{method}`, so no rule can be proven.")
+
+
+def first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(256)
+
+
+@contextmanager
+def opened(path: Path, library: str) -> Iterator[bytes]:
+    """Give a file's content, and report any failure to make sense of it as damage."""
+    expect_size(path.stat().st_size, MAX_FILE_BYTES, "bytes")
+    content = path.read_bytes()
+    try:
+        yield content
+    except AnchorexError:
+        raise
+    except Exception as error:  # a damaged structure fails with errors of any type, the library's own among them
+        cause = f"{type(error).__name__}: {str(error)[:200]}".splitlines()[0]
+        raise ModelError(f"The {library} file {path} is damaged or cut short ({cause}).") from error
