@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from anchorex_plugin.ir.table import Level
+from anchorex_plugin.results.html import render
 from anchorex_plugin.results.phrases import changes, changes_text, counted, name_text, names_text, row_text
 
 
@@ -78,6 +79,9 @@ class Contrast:
     def __repr__(self) -> str:
         return f"<Contrast: {self}>"
 
+    def _repr_html_(self) -> str:
+        return render("contrast.html", contrast=self)
+
 
 class Contrasts(tuple[Contrast, ...]):
     """One contrast per row."""
@@ -99,3 +103,6 @@ class Contrasts(tuple[Contrast, ...]):
     def __repr__(self) -> str:
         found = sum(bool(contrast.exists) for contrast in self)
         return f"<Contrasts: {counted(len(self), 'row')}, another label found for {found:,}>"
+
+    def _repr_html_(self) -> str:
+        return render("contrasts.html", contrasts=self)

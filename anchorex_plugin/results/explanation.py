@@ -12,9 +12,14 @@ import pandas as pd
 from anchorex_plugin.ir.errors import InputError, require
 from anchorex_plugin.ir.table import Table
 from anchorex_plugin.results.answers import Contrasts
+from anchorex_plugin.results.files import PathLike, deliver
+from anchorex_plugin.results.html import render
+from anchorex_plugin.results.loading import load
 from anchorex_plugin.results.phrases import changes, counted, name_text
 from anchorex_plugin.results.printing import one_line
 from anchorex_plugin.results.rule import Rule
+from anchorex_plugin.results.saving import dump
+from anchorex_plugin.results.summary import Summary, summarise
 
 _FRAME_COLUMNS = "prediction rule n_features k k_bound optimal minimal shortest exists conflicts seconds"
 
@@ -31,6 +36,8 @@ class AnchoredExplanation:
     fingerprint: str
     contrasts: Contrasts | None = None
     """Set by `with_contrasts`, to be saved and reported with the rules."""
+    attached_summary: Summary | None = None
+    """Set by `with_summary`, likewise."""
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -54,9 +61,8 @@ class AnchoredExplanation:
         rows = np.arange(len(self))[selector]
         contrasts = None if self.contrasts is None else Contrasts(self.contrasts[i] for i in rows)
         rules = tuple(self.rules[i] for i in rows)
-        return replace(
-            self, rules=rules, table=self.table.take(rows), index=self._pandas_index[rows], contrasts=contrasts
-        )
+        table, index = self.table.take(rows), self._pandas_index[rows]
+        return replace(self, rules=rules, table=table, index=index, contrasts=contrasts, attached_summary=None)
 
     @property
     def _pandas_index(self) -> pd.Index:
@@ -89,6 +95,36 @@ class AnchoredExplanation:
                 raise InputError(f"The contrast at position {i} is for another row or model than the rule there.")
         return replace(self, contrasts=Contrasts(contrasts))
 
+    def summary(self, n: int = 5) -> Summary:
+        """At most `n` of the rules, chosen to cover most of the explained rows together."""
+        return summarise(self.rules, self.table, n)
+
+    def with_summary(self, n: int = 5) -> AnchoredExplanation:
+        """The same rules with `summary(n)`, to print, save or report them together."""
+        return replace(self, attached_summary=self.summary(n))
+
+    @overload
+    def to_json(self, path: None = None) -> str: ...
+    @overload
+    def to_json(self, path: PathLike) -> None: ...
+    def to_json(self, path: PathLike | None = None) -> str | None:
+        """The rules, their domains and the explained rows, without the references: as text, or written to `path`."""
+        return deliver(dump(self), path)
+
+    @classmethod
+    def from_json(cls, source: PathLike) -> AnchoredExplanation:
+        """Read what `to_json` wrote, from its text or a path. Needs no model, and so does not repeat the proofs."""
+        return cls(**load(source))
+
+    @overload
+    def to_html(self, path: None = None) -> str: ...
+    @overload
+    def to_html(self, path: PathLike) -> None: ...
+    def to_html(self, path: PathLike | None = None) -> str | None:
+        """A self-contained report that shows anchors as rows: as text, or written to `path`."""
+        summary = self.summary() if self.attached_summary is None and len(self) > 1 else self.attached_summary
+        return deliver(render("report.html", explanation=self, summary=summary), path)
+
     def to_frame(self) -> pd.DataFrame:
         """One row per rule, under the explained rows' index."""
         records = [
@@ -110,10 +146,15 @@ class AnchoredExplanation:
         blocks = [f"Row {name_text(label)}\n{rule}" for label, rule in zip(self.index, self.rules, strict=True)]
         if self.contrasts is not None:
             blocks = [f"{block}\n{contrast}" for block, contrast in zip(blocks, self.contrasts, strict=True)]
+        if self.attached_summary is not None:
+            blocks.append(str(self.attached_summary))
         return "\n\n".join(blocks) or "No rows were explained."
 
     def __repr__(self) -> str:
         return f"<AnchoredExplanation of {self.model}: {self.overview}>"
+
+    def _repr_html_(self) -> str:
+        return render("explanation.html", explanation=self)
 
     @property
     def overview(self) -> str:

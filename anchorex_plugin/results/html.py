@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from anchorex_plugin.results import phrases, printing
+from anchorex_plugin.results import examples, phrases, printing
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -24,7 +24,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(name=phrases.name_text, value=phrases.value_text, counted=phrases.counted)
-    templates.globals.update(printing=printing, phrases=phrases)
+    templates.globals.update(printing=printing, phrases=phrases, examples=examples.examples, zip=zip)
     return templates
 
 

@@ -112,6 +112,6 @@ def _set_text(levels: Sequence[Hashable], one: str, many: str) -> str:
 
 
 def _same(a: Any, b: Any) -> bool:
-    if pd.isna(a) or pd.isna(b):
-        return bool(pd.isna(a) and pd.isna(b))
-    return bool(a == b)
+    if a is b or not pd.api.types.is_scalar(a):  # only a column that the model ignores holds a list
+        return True
+    return value_text(a) == value_text(b) if pd.isna(a) or pd.isna(b) else bool(a == b)

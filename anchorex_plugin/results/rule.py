@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -15,9 +15,13 @@ from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.table import Level, Table
 from anchorex_plugin.reading import read_points
 from anchorex_plugin.results.evaluation import Evaluation, evaluate
+from anchorex_plugin.results.html import render
 from anchorex_plugin.results.phrases import counted, name_text
+from anchorex_plugin.results.predicate import predicate
 from anchorex_plugin.results.printing import one_line, rule_text
+from anchorex_plugin.results.query import Query
 from anchorex_plugin.results.rounding import round_inward
+from anchorex_plugin.results.sql import Sql
 from anchorex_plugin.results.terms import literals
 
 
@@ -160,6 +164,17 @@ class Rule:
         """The share of some rows that the rule covers and, given their true labels, how often it is right."""
         return evaluate(self.covers(X), self.prediction, y)
 
+    def to_sql(self, columns: Sequence[Hashable] | None = None) -> str:
+        """A WHERE condition for the rows that `covers` accepts. `columns` are the table's, if named otherwise."""
+        return predicate(self, Sql(), columns)
+
+    def to_query(self, columns: Sequence[Hashable] | None = None) -> str:
+        """The same as `to_sql`, for `DataFrame.query`."""
+        return predicate(self, Query(), columns)
+
+    def _repr_html_(self) -> str:
+        return render("rule.html", rule=self)
+
     def __str__(self) -> str:
         return rule_text(self)
 
@@ -168,3 +183,14 @@ class Rule:
             return f"<Rule: {one_line(self)}>"
         premise = one_line(self) if len(self.conditions) <= 4 else counted(len(self.conditions), "condition")
         return f"<Rule: IF {premise} THEN {name_text(self.prediction)}; k={self.k}>"
+
+
+def by_domain(rules: Sequence[Rule]) -> list[tuple[Domain, list[int]]]:
+    """Each distinct domain, with the positions of the rules that assume it."""
+    groups: dict[Domain, list[int]] = {}
+    shared: dict[int, list[int]] = {}  # most rules share one object, and hashing a wide domain is slow
+    for i, rule in enumerate(rules):
+        if id(rule.domain) not in shared:
+            shared[id(rule.domain)] = groups.setdefault(rule.domain, [])
+        shared[id(rule.domain)].append(i)
+    return list(groups.items())
