@@ -44,7 +44,7 @@ def read_histogram_boosting(model: Any) -> Source:
     # With categories, an encoder of its own turns them into codes and moves them to the front.
     if model._preprocessor is None:
         return source
-    return put_behind([model._preprocessor], source, model)
+    return put_behind([model._preprocessor], source, model, model)
 
 
 def _histogram_tree(predictor: Any, target: int, code_sets: dict[bytes, int]) -> Tree:

@@ -73,6 +73,5 @@ def read_estimator(model: Any) -> Source:
     if cutters := [w for w in wrappers if isinstance(w, FixedThresholdClassifier | TunedThresholdClassifierCV)]:
         source = move_threshold(source, core, cutters[0])
     steps = [step for wrapper in wrappers if isinstance(wrapper, Pipeline) for _, step in wrapper.steps[:-1]]
-    # Unlike other libraries' trees, scikit-learn's refuse NaN in a sparse matrix.
-    source = put_behind(steps, source, model, takes_sparse_nan=not isinstance(core, tuple(_READERS)))
+    source = put_behind(steps, source, model, core)
     return replace(source, description=f"{source.description} in a {type(model).__name__}")

@@ -34,6 +34,9 @@ def move_threshold(source: Source, core: Any, wrapper: Any) -> Source:
         raise UnsupportedModelError(f"pos_label={label!r} is not among the classes {list(source.classes)}.")
     positive = 1 if label is None else source.classes.index(label)
     on_margin = wrapper.response_method == "decision_function"
+    scorer = getattr(core, "decision_function" if on_margin else "predict_proba", None)
+    if getattr(scorer, "__module__", "").partition(".")[0] not in ("sklearn", "xgboost", "lightgbm"):
+        raise UnsupportedModelError(f"{type(core).__name__} lacks or overrides the method that the threshold reads.")
     threshold = (0.0 if on_margin else 0.5) if threshold == "auto" else float(threshold)
 
     if isinstance(core, DecisionTreeClassifier):
@@ -87,9 +90,7 @@ def _sigmoid_slope(core: Any, source: Source) -> float:
     if hasattr(core, "booster_"):
         header = core.booster_.model_to_string(num_iteration=1).partition("\nTree=")[0]
         if objective := re.search(r"^objective=(?:binary sigmoid:(\S+)|cross_entropy)$", header, re.MULTILINE):
-            # The header rounds the factor to six digits.
-            given = core.booster_.params.get("sigmoid", objective[1]) if objective[1] else 1.0
-            return float(given) / (len(source.trees) if "\naverage_output" in header else 1)
+            return float(objective[1] or 1) / (len(source.trees) if "\naverage_output" in header else 1)
     raise UnsupportedModelError(
         f"A threshold around this {type(core).__name__} is not supported: its probability is not a sigmoid of a margin."
     )

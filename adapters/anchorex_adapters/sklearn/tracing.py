@@ -60,16 +60,14 @@ class Trace:
 
     def follow(self, steps: Iterable[Any], columns: list[Column]) -> list[Column]:
         """The columns that come out of the steps."""
-        for step in steps:
-            if step is not None and step != "passthrough":
-                follower = look_up(_FOLLOWERS, step, f"The step {type(step).__name__}")
-                if not isinstance(step, Pipeline | FunctionTransformer):
-                    expect_fitted(step)
-                if getattr(step, "n_features_in_", len(columns)) != len(columns):
-                    raise UnsupportedModelError(f"The step {type(step).__name__} was fitted on other columns.")
-                if not isinstance(step, Pipeline | FunctionTransformer | ColumnTransformer | FrozenEstimator):
-                    self.read.update(column.raw for column in columns)
-                columns = follower(self, step, columns)
+        for step in flatten(steps):
+            follower = look_up(_FOLLOWERS, step, f"The step {type(step).__name__}")
+            expect_fitted(step)
+            if getattr(step, "n_features_in_", len(columns)) != len(columns):
+                raise UnsupportedModelError(f"The step {type(step).__name__} was fitted on other columns.")
+            if not isinstance(step, FunctionTransformer | ColumnTransformer):
+                self.read.update(column.raw for column in columns)
+            columns = follower(self, step, columns)
         return columns
 
     def read_as_category(self, column: Column, levels: Iterable[Level], reader: str) -> None:
@@ -90,6 +88,19 @@ class Trace:
         if odd := [marker for marker in markers if not isinstance(marker, Real)]:
             raise UnsupportedModelError(f"SimpleImputer(missing_values={odd[0]!r}) needs an encoder after it.")
         return Input("real" if raw in self.read else "ignored", sentinels=tuple(map(float, markers)))  # type: ignore[arg-type]
+
+
+def flatten(steps: Iterable[Any]) -> list[Any]:
+    """The steps that do something, without the pipelines and frozen estimators around them."""
+    flat = []
+    for step in steps:
+        if type(step) is Pipeline:
+            flat += flatten(part for _, part in step.steps)
+        elif type(step) is FrozenEstimator:
+            flat += flatten([step.estimator])
+        elif step not in (None, "passthrough"):
+            flat.append(step)
+    return flat
 
 
 def _split_columns(trace: Trace, step: Any, columns: list[Column]) -> list[Column]:
@@ -163,9 +174,7 @@ def _encode(trace: Trace, step: Any, columns: list[Column]) -> list[Column]:
 
 
 _FOLLOWERS: dict[type, Callable[[Trace, Any, list[Column]], list[Column]]] = {
-    Pipeline: lambda trace, step, columns: trace.follow((part for _, part in step.steps), columns),
     ColumnTransformer: _split_columns,
-    FrozenEstimator: lambda trace, step, columns: trace.follow([step.estimator], columns),
     StandardScaler: _scale,
     MinMaxScaler: _scale,
     MaxAbsScaler: _scale,
