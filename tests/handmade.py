@@ -7,8 +7,9 @@ from anchorex_plugin.ir.conditions import Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.reading import read_points, read_rows
+from anchorex_plugin.results.answers import Contrast, Contrasts
 from anchorex_plugin.results.explanation import AnchoredExplanation
-from anchorex_plugin.results.rule import References, Rule
+from anchorex_plugin.results.rule import Evidence, References, Rule, Stats
 
 JOBS = ("Clerk", "Exec", "Farmer", "Prof", "Sales")
 DOMAIN = Domain(
@@ -28,7 +29,7 @@ PEOPLE = pd.DataFrame(
         "job": ["Exec", "Prof", "Exec", None, "Clerk", "Sales"],
         "owner": [True, True, False, True, False, False],
     },
-    index=pd.Index(["ann", "bo", "cy", "di", "ed", "flo"]),
+    index=pd.Index(["ann", "bo", "cy", "di", "ed", "flo"], name="who"),
 )
 LABELS = np.array(["high", "high", "high", "high", "low", "low"], object)
 REFERENCES = References(read_rows(PEOPLE, DOMAIN).table, LABELS, PEOPLE.index)
@@ -52,3 +53,29 @@ def anchored_rule(conditions=CONDITIONS, row=0, **fields):
 def make_explanation(rules, rows):
     table = read_rows(rows, rules[0].domain if rules else DOMAIN).table
     return AnchoredExplanation(tuple(rules), table, rows.index, "HandmadeClassifier", "0123456789abcdef")
+
+
+def full_explanation():
+    """All of `PEOPLE`, with a rule in each state, contrasts and a summary."""
+    nothing = np.arange(0)
+    young = REFERENCES.table.record(4) | {"age": 66.0}
+    rules = [
+        anchored_rule(),
+        anchored_rule(row=1, k_bound=4, minimal=False, stats=Stats(2.0, 31, near_ties=1, timed_out=True)),
+        anchored_rule(row=2, conflicts=np.array([5]), objective="shortest", shortest=True),
+        anchored_rule((Interval("gain", np.inf, -np.inf, True), Levels("job", (), True)), 3, anchors=np.array([3])),
+        anchored_rule(
+            (),
+            4,
+            prediction="low",
+            anchors=nothing,
+            exists=False,
+            avoid=("age",),
+            evidence=Evidence("counterexample", young, "high"),
+        ),
+        anchored_rule((), 5, prediction="low", anchors=nothing, exists=None, evidence=Evidence("timeout")),
+    ]
+    contrasts = Contrasts(
+        Contrast(rule.prediction, rule.row, True, ("age",), rule.row | {"age": 18.0}, "other", True) for rule in rules
+    )
+    return make_explanation(rules, PEOPLE).with_contrasts(contrasts).with_summary(2)

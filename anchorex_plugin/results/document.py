@@ -81,6 +81,7 @@ class Document:
     rules: tuple[SavedRule, ...]
     domains: tuple[Domain, ...]
     index: tuple[Any, ...]
+    index_names: tuple[Any, ...]
     columns: tuple[Numbers | Values, ...]
     form: Form
     contrasts: tuple[Contrast, ...] | None

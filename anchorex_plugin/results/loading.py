@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from anchorex_plugin.ir.conditions import Condition, Interval
 from anchorex_plugin.ir.domain import Domain
@@ -85,12 +86,19 @@ def _restore(document: Document) -> dict[str, Any]:
     return {
         "rules": tuple(rules),
         "table": table,
-        "index": document.index,
+        "index": _restore_index(document.index, document.index_names),
         "model": document.model,
         "fingerprint": document.fingerprint,
         "contrasts": None if document.contrasts is None else Contrasts(document.contrasts),
         "attached_summary": document.summary and _restore_summary(document.summary, rules),
     }
+
+
+def _restore_index(labels: tuple[Any, ...], names: tuple[Any, ...]) -> pd.Index:
+    if len(names) == 1:
+        return pd.Index(labels, name=names[0], tupleize_cols=False)
+    _expect(all(isinstance(label, tuple) and len(label) == len(names) for label in labels), "the index is ragged")
+    return pd.MultiIndex.from_tuples(labels, names=names)
 
 
 def _restore_table(document: Document) -> Table:

@@ -14,7 +14,7 @@ from anchorex_plugin.ir.table import Level
 from anchorex_plugin.results.predicate import Test, chain
 
 _MOST_NUMEXPR_OPERANDS = 30
-_RENAME = "Rename it, and explain the renamed rows; or use `covers` or `to_sql`."
+_RENAME = "Use `covers` or `to_sql`, or give the column another name."
 
 
 class Query:
@@ -51,8 +51,10 @@ class Query:
         return f"{column}.isna()"
 
     def gaps(self, column: str, wanted: set[str], known: set[str]) -> Test:
-        spelling = self.among(f"{column}.map('{{}}'.format, na_action=None)", sorted(wanted))
-        return chain([self.missing(column), spelling], self.AND)
+        # A nullable numeric column's NA reaches the model as NaN. A query has no `if`, hence the list.
+        na = f"['<NA>', 'nan'].pop('biuf'.count({column}.dtype.kind))"
+        spelling = f"{column}.map('{{}}'.format, na_action=None).astype('object').replace('<NA>', {na})"
+        return chain([self.missing(column), self.among(spelling, sorted(wanted))], self.AND)
 
     def total(self, columns: Sequence[str]) -> str:
         first, *rest = (f"{column}.astype('float64')" for column in columns)
@@ -72,8 +74,9 @@ def _quote(name: Hashable) -> str:
     """Which names pandas can read varies with its version, so ask it."""
     text = str(name)
     quoted = text if text.isidentifier() and not iskeyword(text) else f"`{text.replace('`', '``')}`"
+    probe = f"{quoted}.astype('float64').notna()"
     try:
-        readable = text.isprintable() and pd.DataFrame({name: [0]}).eval(f"{quoted}.notna()", engine="python").all()
+        readable = text.isprintable() and pd.DataFrame({name: [0]}).eval(probe, engine="python").all()
     except Exception:  # its parser fails with errors of many types
         readable = False
     if not readable:

@@ -141,8 +141,9 @@ class Rule:
         if not isinstance(condition, Interval) or self.domain.whole[i]:
             return condition
         held = self.point[[i]]
-        if self.references is not None and self.k:
-            held = np.append(held, self.references.table.numbers[self.anchors, self.domain.features[i].columns[0]])
+        if self.references is not None:
+            values = self.references.table.numbers[:, self.domain.features[i].columns[0]]
+            held = np.concatenate([held, values.take(self.anchors), values.take(self.conflicts)])
         return round_inward(condition, held)
 
     def covers(self, X: Any) -> np.ndarray:

@@ -37,6 +37,7 @@ def dump(explanation: AnchoredExplanation) -> str:
         rules=tuple(_save_rule(rule, domain_of[i]) for i, rule in enumerate(explanation)),
         domains=tuple(domain for domain, _ in groups),
         index=tuple(explanation.index),
+        index_names=tuple(getattr(explanation.index, "names", [None])),
         columns=tuple(_save_column(table, j) for j in range(len(table.names))),
         form=table.form,
         contrasts=explanation.contrasts,

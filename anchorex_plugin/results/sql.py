@@ -27,7 +27,9 @@ class Sql:
         if low == high:
             return f"{column} = {_number(low)}"
         if high == math.inf:
-            return f"{column} >= {_number(low)}" if low > -math.inf else f"{column} IS NOT NULL"
+            # SQLite sorts text above every number, and reads the quoted name of an absent column as text.
+            is_number = f"{column} = {column} + 0"
+            return f"({column} >= {_number(low)} AND {is_number})" if low > -math.inf else is_number
         if low == -math.inf:
             return f"{column} <= {_number(high)}"
         return f"{column} BETWEEN {_number(low)} AND {_number(high)}"

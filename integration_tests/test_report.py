@@ -1,0 +1,121 @@
+"""The report in a parser and a real browser, and explanations in shap's plots."""
+
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import shap
+
+from anchorex_plugin import AnchoredExplanation
+from anchorex_plugin.ir.conditions import Interval, Levels
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.features import Category, Number
+from anchorex_plugin.reading import read_rows
+from anchorex_plugin.results.answers import Contrast, Contrasts
+from anchorex_plugin.results.rule import Evidence, References
+from tests.handmade import full_explanation, make_explanation, make_rule
+
+MARKUP = "<script>document.title='ran'</script><img src=x>"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.texts, self.rows = set(), [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.attributes += attrs
+        self.in_row = tag == "tr" or (self.rows and self.in_row)
+        self.rows += [[]] * (tag == "tr")
+
+    def handle_endtag(self, tag):
+        self.in_row = self.in_row and tag != "tr"
+
+    def handle_data(self, data):
+        if text := data.strip():
+            self.texts.append(text)
+            if self.in_row:
+                self.rows[-1].append(text)
+
+
+def marked_up_explanation():
+    """Forty conditions with long names, and markup wherever a user's text can appear."""
+    names = ["<script>", *(f"mean_number_of_days_between_two_consecutive_late_payments_{j}" for j in range(38))]
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 39)).round(3), columns=names).assign(kind=MARKUP)
+    frame.index = [f"{i}{MARKUP}" if i == 1 else f"id-{i}" for i in range(30)]
+    features = (*(Number(name, j) for j, name in enumerate(names)), Category("kind", 39, (MARKUP, "b", "c")))
+    domain = Domain(tuple(frame), features)
+    conditions = (Levels("kind", (MARKUP,)), *(Interval(name, -0.123456, 1.23456) for name in names))
+    references = References(read_rows(frame, domain).table, np.full(30, MARKUP, object), frame.index)
+    anchored = {"anchors": np.arange(30), "n_same_label": 30, "k_bound": 30, "references": references}
+    rule = make_rule(conditions, domain, frame[:1], prediction=MARKUP, **anchored)
+    other = rule.row | {"<script>": 9.0}
+    evidence = Evidence("counterexample", other, MARKUP)
+    none = make_rule((), domain, frame[:1], prediction=MARKUP, exists=False, avoid=("<script>",), evidence=evidence)
+    contrast = Contrast(MARKUP, rule.row, True, ("<script>",), other, MARKUP)
+    return make_explanation([rule, none], frame.iloc[[0, 0]]).with_contrasts(Contrasts([contrast] * 2))
+
+
+def test_users_text_stays_text_in_every_display():
+    explanation = marked_up_explanation()
+    shown = [explanation, *explanation, explanation.summary(1), explanation.contrasts, explanation.contrasts[0]]
+    for html in [explanation.to_html(), *(thing._repr_html_() for thing in shown)]:
+        page = Page(html)
+        assert not page.tags & {"script", "img", "link"}
+        assert all(value.startswith("#") for name, value in page.attributes if name in ("href", "src"))
+        assert any(MARKUP in text for text in page.texts)
+
+
+def test_the_report_shows_anchors_evidence_contrasts_and_the_summary():
+    explanation = full_explanation()
+    page = Page(explanation.to_html())
+    first = page.rows.index(["Row", "Label", "job", "age", "gain"])
+    assert page.rows[first + 1 : first + 5] == [
+        ["this row", "high (predicted)", "Exec", "40", "2.5"],
+        ["anchor ann", "high", "Exec", "40", "2.5"],
+        ["anchor bo", "high", "Prof", "35", "1.23461"],
+        ["anchor cy", "high", "Exec", "61", "7"],
+    ]
+    assert ["conflict flo", "low", "Sales", "70", "9"] in page.rows
+    assert ["age", "20", "66"] in page.rows
+    assert ["age", "40", "18"] in page.rows
+    assert explanation.attached_summary.headline in page.texts
+
+
+def test_a_loaded_explanation_has_a_report_without_reference_rows(tmp_path):
+    AnchoredExplanation.from_json(full_explanation().to_json()).to_html(tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert "gain >= 1.2346" in page.texts
+    assert not any(row[0].startswith("anchor") for row in page.rows)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_shows_markup_as_text(tmp_path):
+    marked_up_explanation().to_html(tmp_path / "report.html")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync dump-dom" + " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
+    dom = subprocess.run([*command, (tmp_path / "report.html").as_uri()], capture_output=True, timeout=120, check=True)
+    page = Page(dom.stdout.decode())
+    assert "script" not in page.tags
+    assert "-0.1234 <= <script> <= 1.234" in page.texts
+
+
+@pytest.mark.parametrize("plot", ["bar", "beeswarm", "heatmap"])
+def test_shap_plots_membership(plot):
+    plt.switch_backend("agg")
+    explanation = full_explanation()
+    converted = explanation.to_shap()
+    assert isinstance(converted, shap.Explanation)
+    assert converted.values.tolist() == explanation.values.tolist()
+    assert converted.base_values is None
+    axes = getattr(shap.plots, plot)(converted, show=False)
+    assert {"age", "gain", "job"} <= {label.get_text() for label in axes.get_yticklabels()}
+    plt.close("all")

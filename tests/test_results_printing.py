@@ -1,0 +1,181 @@
+"""Printed rules are true, short, and honest about what is not proven."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from anchorex_plugin.ir.conditions import Clause, Interval, Levels
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.features import Number, OneHot
+from anchorex_plugin.ir.floats import FLOAT32_LIMIT, FLOAT64_MAX, above, through_float32
+from anchorex_plugin.ir.table import Form, Quirks
+from anchorex_plugin.results.answers import Contrast, Contrasts, Verdict
+from anchorex_plugin.results.phrases import condition_text
+from anchorex_plugin.results.printing import given_text
+from anchorex_plugin.results.rounding import round_inward
+from anchorex_plugin.results.rule import Evidence, Stats
+
+from .handmade import DOMAIN, anchored_rule, make_rule
+
+ANN = {"age": 40.0, "gain": 2.5, "job": "Exec", "owner": 1.0}
+
+
+def test_a_most_anchored_rule():
+    assert str(anchored_rule()).splitlines() == [
+        "IF   job in {Exec, Prof}",
+        "AND  35 <= age <= 61",
+        "AND  gain >= 1.2346",  # 1.235 would lose the anchor at 1.23461
+        "THEN the model predicts high, for every such input (proven)",
+        "Covers 3 of 4 references labelled high and none labelled otherwise;",
+        "no rule over the model's splits covers more.",
+        "Given: age is an integer; owner is Boolean; job takes a known level; "
+        "no missing values except in gain and job.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "said", "unsaid"),
+    [
+        ({"k_bound": 4}, "a rule may cover more, but no rule over the model's splits covers over 4", "covers more"),
+        ({"minimal": False, "stats": Stats(timed_out=True)}, "Not proven minimal", "fewer features"),
+        ({"conflicts": np.array([5])}, "1 conflicting reference (at 5)", "none labelled otherwise"),
+        ({"avoid": ("owner",)}, "splits that avoids owner covers more", "splits covers more"),
+        ({"stats": Stats(near_ties=2)}, "covers more without covering a floating-point near-tie", "covers more."),
+        ({"objective": "shortest", "shortest": True}, "splits has fewer features", "may exist"),
+        ({"objective": "shortest"}, "A rule with fewer features may exist", "has fewer"),
+        ({"references": None, "anchors": np.arange(0), "k_bound": 0}, "No references were given", "Covers"),
+        ({"anchors": np.arange(0), "n_same_label": 0, "k_bound": 0}, "Covers 0 of 0 references", "No references"),
+        ({"conditions": ()}, "IF   any input\nTHEN", "AND"),
+    ],
+)
+def test_each_state_is_stated(fields, said, unsaid):
+    text = str(anchored_rule(**fields))
+    assert said in text
+    assert unsaid not in text
+
+
+@pytest.mark.parametrize(
+    ("exists", "evidence", "said"),
+    [
+        (
+            False,
+            Evidence("counterexample", ANN | {"age": 17.0}, "low"),
+            "only age from 40 to 17 makes the model predict low",
+        ),
+        (
+            False,
+            Evidence("reference", ANN | {"age": 9.0, "gain": 3.0}, "low", 4),
+            "otherwise (it changes age from 40 to 9)",
+        ),
+        (False, Evidence("tie"), "The label hangs on floating-point rounding"),
+        (None, Evidence("tie", ANN | {"age": 3.0}), "After changing age from 40 to 3, the label hangs"),
+        (None, Evidence("timeout"), "one may still exist"),
+    ],
+)
+def test_no_rule_prints_its_evidence_and_covers_nothing(exists, evidence, said):
+    rule = anchored_rule((), exists=exists, evidence=evidence, avoid=("age",))
+    assert str(rule).startswith(f"NO RULE without age {'was found' if exists is None else 'exists'}")
+    assert said in str(rule)
+    assert "proven" not in str(rule) + repr(rule)
+    assert not rule.covers(ANN).any()
+
+
+@pytest.mark.parametrize(
+    ("condition", "text"),
+    [
+        (Interval("age", 3.0, 3.0), "age = 3"),
+        (Interval("age", high=16777217.0), "age <= 16777217"),
+        (Interval("gain", 0.5, missing=True), "gain >= 0.5 or missing"),
+        (Interval("gain", np.inf, -np.inf, missing=True), "gain is missing"),
+        (Interval("gain"), "gain is not missing"),
+        (Interval("owner", low=1.0), "owner is True"),
+        (Interval("owner", high=0.0), "owner is False"),
+        (Levels("job", ("Exec",), missing=True), "job is Exec or missing"),
+        (Levels("job", (), missing=True), "job is missing"),
+        (Levels("job", ("Clerk", "Exec", "Farmer")), "job not in {Prof, Sales} and not missing"),
+        (Levels("job", ("Clerk", "Exec", "Farmer", "Prof"), missing=True), "job is not Sales or missing"),
+        (Levels("job", ("Clerk", "Exec", "Farmer", "Prof", "Sales")), "job is not missing"),
+    ],
+)
+def test_conditions(condition, text):
+    assert condition_text(condition, DOMAIN) == text
+
+
+def test_levels_that_could_be_misread_are_quoted():
+    levels = ("a, b", "missing", "", "x\ny", *"pqrs")
+    domain = Domain(tuple(range(8)), (OneHot("größe", tuple(range(8)), levels),))
+    text = str(make_rule((Levels("größe", levels[:4]),), domain))
+    assert text.startswith("IF   größe in {'a, b', 'missing', '', 'x\\ny'}\n")
+    assert "größe is a one-hot group" in text
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "held", "expected"),
+    [
+        (0.123456, 9.87654, [1.0], (0.1235, 9.876)),
+        (-9.87654, -0.123456, [-1.0], (-9.876, -0.1235)),
+        (0.1, 0.3, [0.2], (0.1, 0.3)),
+        (123456.5, 1.23456e20, [2e5], (123457, 1.234e20)),
+        (float(above(through_float32(0.0))), np.inf, [3.0], (0.001, np.inf)),
+        (-1e-35, 1e-35, [0.0], (0, 0)),
+        (1.00000001, 1.00000009, [1.00000005, np.nan], (1.00000001, 1.00000009)),
+        (FLOAT64_MAX, np.inf, [np.inf], (FLOAT64_MAX, np.inf)),
+    ],
+)
+def test_rounding_is_short(low, high, held, expected):
+    short = round_inward(Interval("x", low, high), np.array(held))
+    assert (short.low, short.high) == expected
+
+
+def test_printed_numbers_lie_between_the_exact_bounds_and_the_row():
+    rng = np.random.default_rng(0)
+    domain = Domain(("x",), (Number("x", 0),))
+    for _ in range(2000):
+        centre = rng.normal() * 10.0 ** rng.integers(-300, 300) if rng.random() < 0.3 else rng.normal() * 100
+        low, high = centre + np.array([-1, 1]) * abs(centre) * 10.0 ** rng.uniform(-18, 1, 2)
+        line = str(make_rule((Interval("x", low, high),), domain, [centre])).splitlines()[0]
+        numbers = [float(word) for word in re.findall(r"-?\d\S*", line)]
+        assert low <= numbers[0] <= centre <= numbers[-1] <= high
+
+
+def test_the_given_line_stays_short_on_a_wide_model():
+    features = tuple(Number(f"p{j}", j, "integer", 0.0, 255.0, declared=True) for j in range(1600))
+    clauses = tuple(Clause((Interval(f"p{j}", high=3.0),), f"c{j // 2}") for j in range(100))
+    names = tuple(feature.name for feature in features)
+    form = Form(dtypes=("float32",) * 1600)
+    domain = Domain(names, features, frozenset(names[:700]), clauses, quirks=Quirks(form_matters=True), form=form)
+    assert given_text(domain, first=["p600"]) == (
+        "Given: all 1,600 features are integers; 0 <= p600 <= 255; 0 <= p0 <= 255; 1,598 more declared ranges; "
+        "c0; c1; 48 more constraints; no missing values except in p600, p0, p1 and 697 more; dense float32 input."
+    )
+
+
+def test_a_half_open_range_shows_its_declared_end_only():
+    domain = Domain(("x",), (Number("x", 0, low=0.0, high=FLOAT32_LIMIT, declared=True),), frozenset("x"))
+    assert given_text(domain) == "Given: x >= 0."
+
+
+def test_only_a_proof_is_a_true_verdict():
+    verdicts = [Verdict(True, 1), Verdict(False, 1, {"a": 0.5, "b": np.nan}, 0), Verdict(None, 1, undecided="tie")]
+    assert list(map(bool, verdicts)) == [True, False, False]
+    assert str(verdicts[1]) == "FAILS: the model predicts 0, not 1, for a = 0.5 and b = missing."
+    assert "rounding" in repr(verdicts[2])
+
+
+def test_contrasts():
+    found = Contrast(1, ANN, True, ("age", "job"), ANN | {"age": 30.0, "job": np.nan}, 0, minimal=True)
+    contrasts = Contrasts(
+        [found, replace(found, minimal=False), Contrast(1, ANN, False, avoid=("age",)), Contrast(1, ANN, None)]
+    )
+    change = "Changing age from 40 to 30 and job from Exec to missing makes the model predict 0, not 1;"
+    assert str(contrasts).splitlines() == [
+        f"0: {change} no subset of these features is enough.",
+        f"1: {change} fewer of these features may be enough.",
+        "2: No change that keeps age makes the model predict other than 1 (proven).",
+        "3: Undecided whether a change makes the model predict other than 1.",
+    ]
+    frame = contrasts.to_frame()
+    assert frame["label"].tolist() == [0, 0, None, None]
+    assert frame["n_features"].tolist() == [2, 2, 0, 0]

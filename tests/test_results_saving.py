@@ -1,0 +1,190 @@
+"""Saved rules come back exactly, and damaged ones are refused."""
+
+import json
+import os
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from anchorex_plugin import AnchoredExplanation, InputError
+from anchorex_plugin.ir.conditions import Interval, Levels
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.errors import MissingFileError
+from anchorex_plugin.ir.features import Category, Number
+from anchorex_plugin.reading import read_points
+from anchorex_plugin.results import loading
+from anchorex_plugin.results.rule import Evidence
+
+from .handmade import PEOPLE, anchored_rule, full_explanation, make_explanation, make_rule
+from .random_rules import random_case
+
+VERSION_1 = Path(__file__).with_name("data") / "rules-v1.json"
+
+
+def reloaded(explanation):
+    text = explanation.to_json()
+    json.loads(text, parse_constant=pytest.fail)
+    loaded = AnchoredExplanation.from_json(text)
+    assert loaded.to_json() == text
+    assert (str(loaded), repr(loaded)) == (str(explanation), repr(explanation))
+    assert list(loaded.index) == list(explanation.index)
+    for new, old in zip(loaded, explanation, strict=True):
+        assert (new.conditions, new.domain, new.stats) == (old.conditions, old.domain, old.stats)
+        assert (type(new.prediction), new.anchors.tolist()) == (type(old.prediction), old.anchors.tolist())
+        np.testing.assert_array_equal(new.point, old.point)
+    return loaded
+
+
+def test_every_state_round_trips():
+    explanation = full_explanation()
+    loaded = reloaded(explanation)
+    pd.testing.assert_frame_equal(loaded.to_frame(), explanation.to_frame())
+    assert loaded.attached_summary.positions == loaded.summary(2).positions == (0, 3)
+    assert len(json.loads(explanation.to_json())["domains"]) == 1
+    assert len(reloaded(explanation[:0])) == 0
+
+
+def test_random_rules_round_trip():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        rule, frame = random_case(rng, n_rows=60)
+        for i in np.flatnonzero(covered := rule.covers(frame))[:1]:
+            rule = replace(rule, point=read_points(frame, rule.domain)[i])
+            assert reloaded(make_explanation([rule], frame.iloc[[i]]))[0].covers(frame).tolist() == covered.tolist()
+
+
+def test_unusual_names_levels_and_indexes():
+    levels = (
+        None,
+        pd.NA,
+        True,
+        2**70,
+        "é\ud800",
+        np.inf,
+        pd.Interval(0, 5),
+        pd.Timestamp("2020-01-02"),
+        date(2020, 1, 3),
+    )
+    domain = Domain((0, ("a", 1), "note"), (Number(0, 0), Category(("a", 1), 1, levels, none_is_missing=False)))
+    index = pd.MultiIndex.from_tuples([("x", pd.Timestamp("2021-03-04", tz="UTC"))])
+    frame = pd.DataFrame({0: [np.inf], ("a", 1): [pd.Interval(0, 5)], "note": [[Decimal(1)]]}, index=index)
+    rule = make_rule((Levels(("a", 1), levels[1:7]),), domain, frame, prediction=False)
+    assert reloaded(make_explanation([rule], frame))[0].covers(frame).all()
+    with pytest.raises(InputError, match="no exact form for a Decimal"):
+        make_explanation([replace(rule, prediction=Decimal(1))], frame).to_json()
+
+
+def test_other_rows_are_not_saved():
+    frame = pd.DataFrame({"who": ["kept", "sliced away"], "x": [1.0, 2.75]})
+    domain = Domain(("who", "x"), (Number("x", 1),))
+    evidence = Evidence("reference", {"who": "a reference's name", "x": 3.0}, "low", 0)
+    rule = make_rule((), domain, frame, exists=False, evidence=evidence)
+    text = make_explanation([rule, rule], frame)[:1].to_json()
+    assert "kept" in text
+    assert not any(secret in text for secret in ("sliced away", "2.75", "a reference's name"))
+    assert "1.23461" not in make_explanation([anchored_rule()], PEOPLE[:1]).to_json()
+
+
+def test_version_1_keeps_opening():
+    loaded = AnchoredExplanation.from_json(VERSION_1)
+    assert loaded[0].conditions[2] == Interval("gain", low=1.2345678)
+    assert loaded[0].covers(PEOPLE).tolist() == [True, True, True, False, False, False]
+    assert str(loaded) == str(full_explanation())
+
+
+def test_an_edited_bound_is_printed_as_edited():
+    loaded = AnchoredExplanation.from_json(full_explanation().to_json().replace("1.2345678", "2.25"))
+    assert "gain >= 2.25\n" in str(loaded[0])
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "rules.json"
+    path.touch(0o600)
+    full_explanation().to_json(path)
+
+    def disk_full(_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match="No space"):
+        full_explanation()[:1].to_json(path)
+    assert len(AnchoredExplanation.from_json(str(path))) == 6
+    assert list(tmp_path.iterdir()) == [path]
+    assert os.name != "posix" or path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "damaged"),
+        (b"\x80\x04pickle", "damaged"),
+        (b"[" * 100_000, "damaged"),
+        (b"[]", "does not hold rules"),
+        (b'{"format": "anchorex-rules", "version": NaN}', "NaN is not JSON"),
+        (b'{"format": "anchorex-rules", "version": 2, "news": 1}', "newer format version 2"),
+    ],
+    ids=range(6),
+)
+def test_other_files_are_refused(tmp_path, content, cause):
+    (tmp_path / "rules.json").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        AnchoredExplanation.from_json(tmp_path / "rules.json")
+
+
+def test_absent_and_huge_files(tmp_path, monkeypatch):
+    with pytest.raises(MissingFileError):
+        AnchoredExplanation.from_json(tmp_path / "rules.json")
+    with pytest.raises(MissingFileError, match="no folder"):
+        full_explanation().to_json(tmp_path / "no" / "rules.json")
+    monkeypatch.setattr(loading, "MAX_BYTES", 100)
+    with pytest.raises(InputError, match="the limit"):
+        AnchoredExplanation.from_json(VERSION_1)
+
+
+def test_truncated_text_is_refused():
+    text = full_explanation().to_json().strip()
+    for end in range(0, len(text), 37):
+        with pytest.raises(InputError):
+            AnchoredExplanation.from_json(text[:end])
+
+
+def places(node):
+    """Every container in a JSON document, with each of its keys."""
+    for key in list(node) if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+def test_no_key_may_be_lost():
+    document = json.loads(full_explanation()[[0, 4]].with_summary(1).to_json())
+    for node, key in places(document):
+        if isinstance(node, dict) and "seconds" not in node:
+            value = node.pop(key)
+            with pytest.raises(InputError):
+                AnchoredExplanation.from_json(json.dumps(document))
+            node[key] = value
+
+
+def test_any_damage_is_refused_or_leaves_a_usable_explanation():
+    document = json.loads(full_explanation()[[0, 4]].with_summary(1).to_json())
+    junk, refused = [None, -1, 99, 10**400, "nan", "age", [], {}, True, 0.5], 0
+    rng = np.random.default_rng(0)
+    for node, key in places(document):
+        value = node[key]
+        for i in rng.choice(len(junk), 3, replace=False):
+            node[key] = junk[i]
+            try:
+                loaded = AnchoredExplanation.from_json(json.dumps(document))
+            except InputError:
+                refused += 1
+                continue
+            assert all([str(loaded), loaded.to_html(), loaded.to_json(), loaded[0].to_sql()])
+            assert loaded[0].covers(loaded.table).shape == (2,)
+        node[key] = value
+    assert refused > 500
