@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,10 +64,11 @@ class Columns:
         return predict(frame)
 
 
-def runs(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def runs(codes: Iterable[int]) -> Iterator[tuple[int, int]]:
     """Where each run of consecutive codes starts, and the code just past it."""
-    codes = np.unique(codes)
-    return np.setdiff1d(codes, codes + 1, assume_unique=True), np.setdiff1d(codes + 1, codes, assume_unique=True)
+    members = set(codes)
+    ends = sorted(members ^ {code + 1 for code in members})
+    return zip(ends[::2], ends[1::2], strict=True)
 
 
 def expect(holds: object, fault: str) -> None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 
 import numpy as np
 
 from anchorex_adapters._boosters import expect, runs
 from anchorex_adapters.lightgbm.text import Block, count, numbers
-from anchorex_plugin.ir.floats import above, below
+from anchorex_plugin.ir.floats import below
 from anchorex_plugin.ir.source import Override, Tree
 
 ZERO_BAND = float(np.float32(1e-35))
@@ -67,11 +68,12 @@ class TreeReader:
 
     def _send_right(self, bitset: np.ndarray) -> tuple[int, list[int]]:
         if (key := bitset.tobytes()) not in self._sets:
-            codes = np.flatnonzero(np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little"))
-            starts, stops = runs(codes)
-            lows = np.where(starts == 0, above(-1), starts)  # fractions are truncated towards zero
-            self._sets[key] = len(self.overrides), codes.tolist()
-            self.overrides.append(Override(tuple(zip(lows.tolist(), below(stops).tolist(), strict=True)), left=False))
+            bits = np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little")
+            codes = np.flatnonzero(bits).tolist()
+            # Fractions are truncated towards zero, so code 0 starts just over -1.
+            ranges = ((start or math.nextafter(-1, 0), math.nextafter(stop, 0)) for start, stop in runs(codes))
+            self._sets[key] = len(self.overrides), codes
+            self.overrides.append(Override(tuple(ranges), left=False))
         return self._sets[key]
 
 

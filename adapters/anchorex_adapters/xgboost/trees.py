@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class TreeReader:
     def __init__(self, missing: float) -> None:
         self.overrides: list[Override] = []
         self.codes: dict[int, set[int]] = defaultdict(set)
-        self._numbers: dict[tuple[bytes, bool], int] = {}
+        self._numbers: dict[tuple[tuple[int, ...], bool], int] = {}
         self._marker: tuple[float, float] | None = None
         if not np.isnan(missing):
             low = -np.inf if np.float32(missing) == -np.inf else float(above(_last_under(missing)))
@@ -39,19 +40,20 @@ class TreeReader:
         missing_left = np.array(tree["default_left"], bool) ^ mirrored
         override = missing_left.astype(np.int32) if self._marker else np.full(len(left), -1, np.int32)
 
-        listed = np.array(tree.get("categories", ()), np.int64)
+        listed = np.array(tree.get("categories", ()), np.int64).tolist()
         spans = (map(int, tree.get(f"categories_{part}", ())) for part in ("nodes", "segments", "sizes"))
         for node, start, size in zip(*spans, strict=True):
-            codes = listed[start : start + size]
-            self.codes[int(column[node])].update(codes.tolist())
-            threshold[node], override[node] = np.inf, self._send_right(codes, bool(missing_left[node]))
+            if left[node] != -1:  # a pruned split keeps its categories
+                codes = tuple(listed[start : start + size])
+                self.codes[int(column[node])].update(codes)
+                threshold[node], override[node] = np.inf, self._send_right(codes, bool(missing_left[node]))
         return Tree(left, right, column, threshold, missing_left, scores, target if vectors is None else None, override)
 
-    def _send_right(self, codes: np.ndarray, missing_left: bool) -> int:
-        key = codes.tobytes(), missing_left
+    def _send_right(self, codes: tuple[int, ...], missing_left: bool) -> int:
+        key = codes, missing_left
         if key not in self._numbers:
-            starts, stops = runs(codes)  # a fraction is truncated to its code, but no negative number is
-            ranges = list(zip(above(_last_under(starts)).tolist(), _last_under(stops).tolist(), strict=True))
+            # A fraction is truncated to its code, but no negative number is.
+            ranges = [(_code_edge(start)[1], _code_edge(stop)[0]) for start, stop in runs(codes)]
             if self._marker:
                 ranges = _without(ranges, *self._marker) if missing_left else [*ranges, self._marker]
             self._numbers[key] = len(self.overrides)
@@ -63,6 +65,12 @@ def _last_under(bound: ArrayLike) -> np.ndarray:
     """The largest float64 `x` for which `float32(x) < bound`."""
     with np.errstate(over="ignore"):
         return through_float32(np.nextafter(np.asarray(bound, np.float32), np.float32(-np.inf)))
+
+
+@lru_cache(maxsize=1 << 16)
+def _code_edge(code: int) -> tuple[float, float]:
+    """The last float64 under a category's code as a float32, and the next one."""
+    return float(_last_under(code)), float(above(_last_under(code)))
 
 
 def _without(ranges: list[tuple[float, float]], start: float, end: float) -> list[tuple[float, float]]:
