@@ -12,7 +12,7 @@ from anchorex_adapters.xgboost import read_file
 from anchorex_plugin import ModelError, UnsupportedModelError, read_model
 
 from .boosters import assert_agrees
-from .test_xgboost import X, Y, with_levels
+from .test_xgboost import NOISE, X, Y, fit, with_levels
 
 MODEL = ("learner", "gradient_booster", "model")
 TREE = (*MODEL, "trees", 0)
@@ -95,4 +95,13 @@ def test_a_file_is_known_by_its_content(tmp_path):
 def test_a_regressor_is_refused_whatever_its_objective(tmp_path):
     xgboost.XGBRegressor(n_estimators=1, objective="binary:logistic").fit(X, Y).save_model(path := tmp_path / "m.json")
     with pytest.raises(UnsupportedModelError, match="regressor"):
+        read_model(path)
+
+
+@pytest.mark.parametrize("key", ["leaf_weights", "base_weights", "sum_hessian", "loss_changes"])
+def test_vector_leaves_that_would_crash_xgboost_are_refused(tmp_path, key):
+    document = json.loads(fit(labels=Y + NOISE, multi_strategy="multi_output_tree").get_booster().save_raw("json"))
+    del reduce(getitem, TREE, document)[key]
+    (path := tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(ModelError, match="damaged"):
         read_model(path)

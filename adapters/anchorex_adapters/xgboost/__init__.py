@@ -10,7 +10,8 @@ binary:logitraw, binary:hinge, multi:softprob and multi:softmax (and reg:logisti
 - Columns trained with pandas' category dtype need it, and no rule covers a level that training did not see.
 
 Refused are regressors, rankers, gblinear, custom objectives, multi-label models, non-ASCII category levels, category
-columns together with a `missing=` that could be a code, and files from a newer XGBoost than the installed one.
+columns together with a `missing=` that could be a code, vector leaves from before XGBoost 3.2, and files from a
+newer XGBoost than the installed one.
 """
 
 from __future__ import annotations

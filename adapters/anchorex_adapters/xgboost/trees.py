@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anchorex_adapters._boosters import runs
+from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.floats import above, below, through_float32
 from anchorex_plugin.ir.source import Override, Tree
 
@@ -82,6 +83,6 @@ def _leaf_vectors(tree: dict[str, Any], leaf_rows: np.ndarray) -> np.ndarray | N
     width = int(tree["tree_param"]["size_leaf_vector"])
     if width <= 1:
         return None
-    if "leaf_weights" not in tree:  # before XGBoost 3.2
-        return np.array(tree["base_weights"], np.float32).reshape(-1, width)
+    if "leaf_weights" not in tree:
+        raise UnsupportedModelError("Vector leaves from before XGBoost 3.2 are not supported, and crash later ones.")
     return np.array(tree["leaf_weights"], np.float32).reshape(-1, width)[leaf_rows]

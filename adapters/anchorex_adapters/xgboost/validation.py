@@ -14,6 +14,7 @@ from anchorex_plugin.ir.forest import flatten
 _MAX_CODE = 2**24
 _MAX_CATEGORY_BITS = 2**33
 _NODE_ARRAYS = ("left_children", "right_children", "parents", "split_indices", "split_conditions", "default_left")
+_STATISTICS = ("loss_changes", "sum_hessian")
 
 
 def validate(document: dict[str, Any], installed_version: str) -> None:
@@ -59,7 +60,10 @@ def _validate_tree(tree: dict[str, Any], n_outputs: int, n_columns: int) -> None
     expect(_within(tree["parents"][1:], 0, n_nodes), "a node points to a parent that does not exist")
     left, right = np.asarray(tree["left_children"]), np.asarray(tree["right_children"])
     expect(_within(left, -1, n_nodes) and _within(right, -1, n_nodes), "a node points to a child that does not exist")
-    if width > 1 and "leaf_weights" in tree:
+    if "leaf_weights" in tree:
+        expect(width > 1 and len(tree["leaf_weights"]) % width == 0, "a tree's leaves do not match its classes")
+        expect(all(len(tree[key]) == n_nodes for key in _STATISTICS), "a tree's arrays differ in length")
+        expect(len(tree["base_weights"]) == n_nodes * width, "a tree's arrays differ in length")
         expect(_within(right[left == -1], 0, len(tree["leaf_weights"]) // width), "a leaf has no scores")
     else:
         expect((right[left == -1] == -1).all(), "a leaf has a child")
