@@ -59,11 +59,14 @@ def read_rows(data: Any, domain: Domain) -> Rows:
     if isinstance(data, Table):
         return Rows(data, range(len(data)))
     if sparse.issparse(data):
-        return _read_matrix(_densify(data, domain), domain, is_sparse=True)
+        return _without_dense_zero(_read_matrix(_densify(data, domain), domain, is_sparse=True), domain)
     names = column_names(data)
     if names is None:
         return _read_matrix(data, domain, is_sparse=False)
     positions = _match(names, domain)
+    found = [j for j in positions if j is not None]
+    if domain.quirks.by_position and not isinstance(data, pd.Series | Mapping) and found != sorted(found):
+        raise InputError(f"The model takes columns by position. Put them in its order: {list(domain.names)}.")
     if isinstance(data, pd.DataFrame):
         return _read_columns([data.iloc[:, j] if j is not None else None for j in positions], data.index, domain)
     if isinstance(data, pd.Series | Mapping):
@@ -74,7 +77,7 @@ def read_rows(data: Any, domain: Domain) -> Rows:
         label = data.name if isinstance(data, pd.Series) and data.name is not None else 0
         return _read_columns(columns, [label], domain, typed=False)
     columns = [_from_polars(data[names[j]]) if j is not None else None for j in positions]
-    return _read_columns(columns, range(len(data)), domain)
+    return _without_dense_zero(_read_columns(columns, range(len(data)), domain), domain)
 
 
 def read_points(data: Any, domain: Domain) -> np.ndarray:
@@ -104,6 +107,13 @@ def _expect_width(width: int, domain: Domain) -> None:
         raise InputError(f"The model takes {len(domain.names)} columns, but the rows have {width}.")
 
 
+def _without_dense_zero(rows: Rows, domain: Domain) -> Rows:
+    tiny = domain.quirks.dense_zero
+    if tiny is not None and (rows.table.numbers == tiny).any():
+        raise InputError(f"The model reads {tiny} as 0 only in an array or a pandas frame. Pass one of those.")
+    return rows
+
+
 def _densify(data: Any, domain: Domain) -> np.ndarray:
     if domain.quirks.absent == "refused":
         raise InputError("This model's treatment of sparse input cannot be proven. Pass dense rows.")
@@ -119,6 +129,8 @@ def _densify(data: Any, domain: Domain) -> np.ndarray:
 
 
 def _read_matrix(data: Any, domain: Domain, is_sparse: bool) -> Rows:
+    if domain.quirks.rounds_objects and isinstance(data, np.ndarray) and data.dtype == object:
+        raise InputError("The model rounds an array of objects to float32. Pass float64 or a frame.")
     try:
         matrix = np.asarray(data)
     except ValueError as error:
@@ -156,11 +168,15 @@ def _read_columns(columns: list[pd.Series | None], index: Any, domain: Domain, t
             _expect_category_dtype(column, j, is_category, domain)
         if is_category:
             categories[j] = tuple(map(plain, column.cat.categories))
+            if domain.quirks.ascii_levels and not all(str(level).isascii() for level in categories[j]):
+                raise InputError(f"{domain.names[j]!r} has non-ASCII levels, with which the model misreads the others.")
         dtype = column.cat.categories.dtype if is_category else column.dtype
         dtypes[j] = np.dtype(getattr(dtype, "numpy_dtype", dtype)) if dtype.kind in "biuf" else np.dtype(object)
         if j not in numeric:
             coded[j] = _code(column)
             continue
+        if j in domain.quirks.none_refused and column.dtype == object and any(value is None for value in column):
+            raise InputError(f"The model's imputer replaces NaN in {domain.names[j]!r}, but not None. Pass NaN.")
         numbers[:, j] = _to_numbers(column, domain.names[j], domain.quirks.largest_frame_integer)
         dtypes[j] = np.dtype(float) if dtypes[j].kind == "O" else dtypes[j]
         if typed and dtypes[j].kind in "biu":

@@ -91,6 +91,11 @@ class Model:
                 totals[rows] += scoring.scores[leaves].sum(axis=1)
             else:
                 totals[rows] += scoring.scores[leaves, 0] @ (target[:, None] == np.arange(len(scoring.base)))
+        return self.decide(totals, charges)
+
+    def decide(self, totals: np.ndarray, charges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `classify`, from each row's total per class and the charges of its leaves."""
+        scoring = self.scoring
         last = len(scoring.base) - 1
         labels = (totals.argmax(axis=1) if scoring.first_wins else last - totals[:, ::-1].argmax(axis=1))[:, None]
         sums = totals - scoring.base

@@ -27,6 +27,16 @@ class Quirks:
     largest_frame_integer: int = 2**53
     category_typed: tuple[int, ...] | None = None
     """For a model that reads the codes of pandas' category dtype: the columns that must have it. No other may."""
+    none_refused: tuple[int, ...] = ()
+    """Numeric columns in which the model tells None from NaN."""
+    ascii_levels: bool = False
+    """A non-ASCII level in a column's category dtype, even an unused one, makes the model misread the others."""
+    by_position: bool = False
+    """The model takes a frame's columns in order, whatever their names."""
+    dense_zero: float | None = None
+    """A tiny number that the model reads as zero, except in a sparse matrix or a polars frame."""
+    rounds_objects: bool = False
+    """An array of objects is rounded to float32."""
 
 
 @dataclass(frozen=True)
