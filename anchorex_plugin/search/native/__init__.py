@@ -1,0 +1,1 @@
+"""What kernels stand on: shared memory, bitsets, compilation, and a line back to Python."""

@@ -1,0 +1,93 @@
+"""Bitsets, as vectors of whole blocks, and the few other vector routines that kernels share."""
+
+from anchorex_plugin.search.native.bits import LANES, block, no_bits, occupied, popcounts, put_block, total
+from anchorex_plugin.search.native.jit import kernel, small_kernel
+from anchorex_plugin.search.native.memory import Ints, Longs
+
+
+@small_kernel
+def words_for(n_bits: int) -> int:
+    return max(1, (n_bits + 64 * LANES - 1) >> 9) * LANES
+
+
+@small_kernel
+def clear(target: Longs) -> None:
+    for w in range(0, len(target), LANES):
+        put_block(target, w, no_bits())
+
+
+@small_kernel
+def unite(target: Longs, a: Longs, b: Longs) -> None:
+    for w in range(0, len(target), LANES):
+        put_block(target, w, block(a, w) | block(b, w))
+
+
+@small_kernel
+def intersect(target: Longs, a: Longs, b: Longs) -> None:
+    for w in range(0, len(target), LANES):
+        put_block(target, w, block(a, w) & block(b, w))
+
+
+@small_kernel
+def subtract(target: Longs, a: Longs, b: Longs) -> None:
+    for w in range(0, len(target), LANES):
+        put_block(target, w, block(a, w) & ~block(b, w))
+
+
+@small_kernel
+def overlap(a: Longs, b: Longs) -> bool:
+    common = no_bits()
+    for w in range(0, len(a), LANES):
+        common |= block(a, w) & block(b, w)
+    return occupied(common) != 0
+
+
+@small_kernel
+def within(a: Longs, b: Longs, among: Longs) -> bool:
+    """Whether `a` is a subset of `b`, counting only the bits of `among`."""
+    outside = no_bits()
+    for w in range(0, len(a), LANES):
+        outside |= block(a, w) & ~block(b, w) & block(among, w)
+    return occupied(outside) == 0
+
+
+@small_kernel
+def count_common(a: Longs, b: Longs) -> int:
+    counts = no_bits()
+    for w in range(0, len(a), LANES):
+        counts += popcounts(block(a, w) & block(b, w))
+    return total(counts)
+
+
+@small_kernel
+def add_bit(target: Longs, bit: int) -> None:
+    target[bit >> 6] |= 1 << (bit & 63)
+
+
+@small_kernel
+def has_bit(words: Longs, bit: int) -> bool:
+    return words[bit >> 6] >> (bit & 63) & 1 != 0
+
+
+@kernel
+def copy(target: Ints, source: Ints) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@kernel
+def sort_by_key(keys: Longs, values: Ints, start: int, end: int) -> None:
+    """Shell sort, ascending."""
+    gap = 1
+    while 9 * gap < end - start:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for i in range(start + gap, end):
+            key, value, j = keys[i], values[i], i
+            while j - gap >= start and keys[j - gap] > key:
+                keys[j] = keys[j - gap]
+                values[j] = values[j - gap]
+                j -= gap
+            keys[j] = key
+            values[j] = value
+        gap //= 3

@@ -1,0 +1,111 @@
+"""Learning nogoods from regions, and testing boxes against them."""
+
+from anchorex_plugin.search.native.bitsets import copy
+from anchorex_plugin.search.native.host import reserve, spend
+from anchorex_plugin.search.native.jit import kernel, small_kernel
+from anchorex_plugin.search.native.memory import Ints, address_of
+from anchorex_plugin.search.prover.walk import narrow
+from anchorex_plugin.search.space import interval, is_inhabited, skip_pinned
+from anchorex_plugin.search.state import Nogoods, Search
+
+
+@kernel
+def learn(search: Search, region: Ints) -> None:
+    """Store an item for each feature on which the region does not hold the row's cell."""
+    space, nogoods, host, origin = search.space, search.nogoods, search.host, search.query.origin
+    n_items = nogoods.first_item[nogoods.count]
+    n_ways = nogoods.first_way[n_items]
+    reserve(host, address_of(nogoods.first_item), len(nogoods.first_item), nogoods.count + 2)
+    reserve(host, address_of(nogoods.watched), len(nogoods.watched), nogoods.count + 1)
+    reserve(host, address_of(nogoods.first_way), len(nogoods.first_way), n_items + space.n_slots + 2)
+    reserve(host, address_of(nogoods.ways), len(nogoods.ways), 2 * (n_ways + space.n_slots))
+    for f in range(space.n_features):
+        n, cell = space.n_ordered[f], origin[f]
+        low, high = interval(space, region, f)
+        holds_row = low <= cell <= high and not space.is_pinned[space.first_cell[f] + cell]
+        if holds_row:
+            continue
+        # The region's nearest ordered cells under and over the row's. A missing row has all of them on both sides.
+        under = skip_pinned(space, f, min(high, cell - 1), -1)
+        over = skip_pinned(space, f, max(low, cell + 1) if cell < n else low, 1)
+        under, over = under if under >= low else -1, over if over <= high else n
+        first_way, any_pinned = n_ways, False
+        for slot in range(space.first_loose[f], space.first_loose[f + 1]):
+            loose = space.slot_cell[slot]
+            any_pinned |= loose < n
+            if region[slot]:
+                holds_row |= loose == cell
+                if loose >= n:
+                    n_ways = _add_way(nogoods, n_ways, slot, 1)
+                elif loose < cell:
+                    under = max(under, loose)
+                else:
+                    over = min(over, loose)
+        if holds_row:
+            n_ways = first_way
+            continue
+        if under >= 0:
+            n_ways = _add_way(nogoods, n_ways, 2 * f, n - under)
+        if under >= 0 and cell >= n:
+            # An interval that starts empty must come from both sides.
+            n_items += 1
+            nogoods.first_way[n_items] = n_ways
+            over = under if any_pinned else over
+        if over < n:
+            n_ways = _add_way(nogoods, n_ways, 2 * f + 1, over + 1)
+        n_items += 1
+        nogoods.first_way[n_items] = n_ways
+    nogoods.watched[nogoods.count] = nogoods.first_item[nogoods.count]
+    nogoods.count += 1
+    nogoods.first_item[nogoods.count] = n_items
+    spend(host, 50 + 3 * space.n_slots)
+
+
+@small_kernel
+def _add_way(nogoods: Nogoods, n_ways: int, slot: int, value: int) -> int:
+    nogoods.ways[2 * n_ways], nogoods.ways[2 * n_ways + 1] = slot, value
+    return n_ways + 1
+
+
+@small_kernel
+def reaches(nogoods: Nogoods, box: Ints, item: int) -> bool:
+    way = nogoods.first_way[item]
+    while way < nogoods.first_way[item + 1] and box[nogoods.ways[2 * way]] < nogoods.ways[2 * way + 1]:
+        way += 1
+    return way < nogoods.first_way[item + 1]
+
+
+@kernel
+def next_hit(search: Search, box: Ints, start: int) -> int:
+    """The first nogood from `start` on that the box hits, or -1."""
+    nogoods = search.nogoods
+    for nogood in range(start, nogoods.count):
+        item, end = nogoods.first_item[nogood], nogoods.first_item[nogood + 1]
+        if item < end and not reaches(nogoods, box, nogoods.watched[nogood]):
+            continue
+        while item < end and reaches(nogoods, box, item):
+            item += 1
+        if item == end:
+            search.host.work += 5 + 2 * (nogood - start)
+            return nogood
+        nogoods.watched[nogood] = item
+    search.host.work += 5 + 2 * (nogoods.count - start)
+    return -1
+
+
+@kernel
+def learn_leaves(search: Search) -> None:
+    """For a single tree, every feasible leaf of another class is a nogood, and there are no others."""
+    space, trees, region = search.space, search.trees, search.query.region
+    for i in range(0, len(search.leaves) - 1, 2):
+        if search.leaves[i + 1] == search.query.label:
+            continue
+        copy(region, search.outer)
+        node = search.leaves[i]
+        while node > 0:
+            parent = search.parents[node]
+            narrow(space, trees, region, trees.nodes[2 * parent] ^ node - trees.nodes[2 * parent + 1])
+            node = parent
+        if is_inhabited(space, region):
+            learn(search, region)
+    search.nogoods.n_known = search.nogoods.count

@@ -1,0 +1,1 @@
+"""The compiled checker: branch and bound over the leaves that a box can reach."""

@@ -1,0 +1,189 @@
+"""The compiled checker's memory: the model, then what each stage hands to the next."""
+
+from anchorex_plugin.search.checker import Query
+from anchorex_plugin.search.native.host import Host
+from anchorex_plugin.search.native.memory import Bytes, Floats, Ints, Longs, State
+from anchorex_plugin.search.space import Space
+
+ALL_CLASSES, CLAUSE = -1, -2
+N_PLANES = 6
+
+
+class Trees(State):
+    """The model, shared by all threads. A clause is one more tree, whose broken leaf costs more than any can gain."""
+
+    n_classes: int
+    score_width: int
+    roots: Ints
+    target: Ints
+    """A class, ALL_CLASSES or CLAUSE."""
+    nodes: Ints
+    """Pairs: a literal and the left child, or the literal after the last and a leaf."""
+    scores: Longs
+    charge: Longs
+    first_test: Ints
+    test_feature: Ints
+    test_cut: Ints
+    test_first_flag: Ints
+    flags: Bytes
+    needs: Longs
+    """Label by rival, as in `ir.scoring`."""
+    exact_ties: Bytes
+    doubt: int
+    repeatable: int
+
+
+class Walk(State):
+    """The trees under one box. A *fork* is a node that the box leaves open; fork `i` has edges `2i` and `2i + 1`.
+
+    Fork `t` stands above tree `t`, with edge `2t` to its root.
+    """
+
+    box: Ints
+    """The region that `sides` describes."""
+    sides: Bytes
+    """Per literal: 1 if it can be true, plus 2 if it can be false."""
+    queue: Ints
+    n_forks: int
+    fork_literal: Ints
+    fork_parent: Ints
+    fork_tree: Ints
+    n_leaves: int
+    leaves: Ints
+    leaf_edge: Ints
+    least: Longs
+    """Per edge, the least and the most gain under it."""
+    most: Longs
+    sign: Ints
+    """Per tree, how its single score counts for the rival."""
+    offer_edge: Ints
+    """An *offer* is a highest edge under which the gain is constant and above its tree's least. They go by tree."""
+    offer_key: Longs
+    first_offer: Ints
+
+
+class Problem(State):
+    """The offers as bits, best first within each tree, and the choices that kill them as rows of `masks`.
+
+    A tree of under 64 offers lies in one word and ends in a guard bit. A larger one takes whole words.
+    """
+
+    need: int
+    width: int
+    n_trees: int
+    tree_start: Ints
+    tree_end: Ints
+    tree_mask: Longs
+    """The tree's bits in its word, or -1 for a large tree."""
+    starts: Longs
+    guards: Longs
+    gain: Longs
+    """Per bit, as are the next five."""
+    tree_at: Ints
+    tie_start: Ints
+    """The span of the tree's offers with this gain."""
+    tie_end: Ints
+    first_literal: Ints
+    end_literal: Ints
+    literals: Ints
+    """What each offer requires, as local literals: twice a position in `tests`, plus 1 if negated."""
+    used_tests: Longs
+    local_test: Ints
+    n_tests: int
+    tests: Ints
+    opposing: Ints
+    """Per local literal, the row of the offers that cannot hold with it."""
+    n_rows: int
+    masks: Longs
+    n_features: int
+    features: Ints
+    first_local: Ints
+    """Per local feature, its first local test."""
+    below_row: Ints
+    """Per local feature, the first of a row per gap between its tests: the offers that need a lower cell."""
+    above_row: Ints
+    loose_row: Ints
+    """Per slot, the row of the offers that reject the loose cell."""
+    first_rival_cell: Ints
+    rival_cells: Ints
+    """Per local feature, the slots of the loose cells worth trying."""
+    n_cuts: int
+    cuts: Ints
+    """Rows of CUT_FIELDS."""
+
+
+LEFT_ROW, RIGHT_ROW, CUT_FEATURE, CUT_CELL, CUT_SIDES = range(5)
+CUT_FIELDS = 5
+
+
+class Conflicts(State):
+    """Scratch for the bound."""
+
+    slack: int
+    step: int
+    cap: Longs
+    gap: Longs
+    tiers: Longs
+    active: Longs
+    units: Longs
+    unit_guards: Longs
+    alive: Longs
+    """Two rows each: after the units, and after a trial."""
+    known: Longs
+    blamed: Longs
+    trail: Ints
+    n_steps: int
+    killed: Longs
+    involved: Ints
+    n_involved: int
+    is_involved: Bytes
+    opposed_row: Ints
+    opposed_rows: Longs
+    n_opposed_rows: int
+
+
+class Branching(State):
+    """The depth-first search of one problem."""
+
+    first_row: int
+    """From here on, `masks` holds the live and the sure offers at each depth."""
+    open_cuts: Ints
+    n_open: Ints
+    opposed: Longs
+    loose_state: Bytes
+    loose_log: Floats
+    banned_at: Ints
+    weights: Bytes
+    planes: Longs
+    group_start: Ints
+    group_weight: Floats
+    branch_cut: Ints
+    next_option: Ints
+    end_option: Ints
+    option: Ints
+    option_key: Longs
+    work_before: Longs
+
+
+class Prover(State):
+    space: Space
+    host: Host
+    query: Query
+    trees: Trees
+    walk: Walk
+    problem: Problem
+    conflicts: Conflicts
+    branching: Branching
+    rival: int
+    work_limit: int
+    load_work: int
+    careful: int
+    """A near-tie was settled in the label's favour, so only complete splits of a box are sound."""
+    asked: Ints
+    box: Ints
+    pending: Ints
+    n_pending: int
+    point: Ints
+    pull_order: Ints
+    pull_key: Longs
+    tune: Longs

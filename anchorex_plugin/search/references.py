@@ -1,0 +1,78 @@
+"""The references as seen from one row: friends carry its label, and foes do not."""
+
+from anchorex_plugin.search.native.host import spend
+from anchorex_plugin.search.native.jit import kernel, small_kernel
+from anchorex_plugin.search.native.memory import Ints, row
+from anchorex_plugin.search.space import has_cell
+from anchorex_plugin.search.state import Search
+
+FOE, FRIEND, CONFLICT, ANCHOR = range(4)
+
+
+@small_kernel
+def cells_of(search: Search, reference: int) -> Ints:
+    return row(search.cells, reference, search.space.n_features)
+
+
+@small_kernel
+def _feature_outside(search: Search, box: Ints, cells: Ints) -> int:
+    f = 0
+    while f < len(cells) and has_cell(search.space, box, f, cells[f]):
+        f += 1
+    return f if f < len(cells) else -1
+
+
+@kernel
+def sort_references(search: Search) -> None:
+    """Set aside the foes in the row's own cell. A cell's appeal is the number of friends that a box passes it for."""
+    space, query, appeal = search.space, search.query, search.query.appeal
+    for cell in range(len(appeal)):
+        appeal[cell] = 0
+    search.n_foes = 0
+    for reference in range(len(search.labels)):
+        cells = cells_of(search, reference)
+        if search.labels[reference] == query.label:
+            search.role[reference] = FRIEND
+            for f in range(space.n_features):
+                appeal[space.first_cell[f] + cells[f]] += 1
+        else:
+            f = _feature_outside(search, search.floor, cells)
+            search.role[reference] = CONFLICT if f < 0 else FOE
+            search.foes[search.n_foes], search.foe_watch[search.n_foes] = reference, f
+            search.n_foes += f >= 0
+    for f in range(space.n_features):
+        first, n = space.first_cell[f], space.n_ordered[f]
+        for cell in range(1, min(query.origin[f], n)):
+            appeal[first + cell] += appeal[first + cell - 1]
+        for cell in range(n - 2, query.origin[f], -1):
+            appeal[first + cell] += appeal[first + cell + 1]
+
+
+@kernel
+def nearest_foe(search: Search, box: Ints) -> int:
+    """The foe in a box that leaves the floor on the fewest features, or -1."""
+    space, nearest, least, work = search.space, -1, 1 << 30, 2 * search.n_foes
+    for i in range(search.n_foes):
+        cells, watched = cells_of(search, search.foes[i]), search.foe_watch[i]
+        if not has_cell(space, box, watched, cells[watched]):
+            continue
+        f = _feature_outside(search, box, cells)
+        work += 10 + (f if f >= 0 else 2 * len(cells))
+        if f >= 0:
+            search.foe_watch[i] = f
+            continue
+        distance = 0
+        for f in range(len(cells)):
+            distance += not has_cell(space, search.floor, f, cells[f])
+        if distance < least:
+            nearest, least = search.foes[i], distance
+    spend(search.host, work)
+    return nearest
+
+
+@kernel
+def mark_anchors(search: Search) -> None:
+    for reference in range(len(search.labels)):
+        if search.labels[reference] == search.query.label:
+            inside = _feature_outside(search, search.box, cells_of(search, reference)) < 0
+            search.role[reference] = ANCHOR if inside else FRIEND

@@ -1,0 +1,59 @@
+"""What all searches on one model share: its arrays for the kernels, and the references."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from anchorex_plugin.ir.model import Model
+from anchorex_plugin.search.prover.checker import trees_of
+from anchorex_plugin.search.space import space_of
+
+_TOLL_OF_ALL_TESTS = 1e12
+
+
+class Setting:
+    """Read-only, so that threads can share it. `cells` and `labels` describe the references."""
+
+    def __init__(self, model: Model, cells: np.ndarray, labels: np.ndarray) -> None:
+        self.model, self.cells, self.labels = model, np.ascontiguousarray(cells, np.int32), labels.astype(np.int32)
+        self.space, self.trees = space_of(model.grid), trees_of(model)
+        self.is_numeric = np.repeat(model.grid.n_ordered > 0, 2)
+        forks = np.flatnonzero(model.node_literal >= 0)
+        self.parents = np.concatenate([np.full(len(model.forest.target), -1), np.repeat(forks, 2)])
+        self.leaves = _classified_leaves(model)
+        """Where the single-tree shortcut is exact, each leaf's node and class. Otherwise None."""
+        self.first_toll, self.toll = _tolls(model, forks, self.parents)
+
+
+def _classified_leaves(model: Model) -> np.ndarray | None:
+    forest, scoring = model.forest, model.scoring
+    if len(forest.target) != 1 or model.clauses or model.grid.is_pinned.any():
+        return None
+    scored = (np.arange(len(model.classes)) == forest.target[0]) | (forest.target[0] < 0)
+    classes, clear = model.decide(scoring.base + scoring.scores * scored, scoring.charge)
+    return np.column_stack([np.flatnonzero(model.node_literal < 0), classes]) if clear.all() else None
+
+
+def _tolls(model: Model, forks: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A test counts for the leaves under its nodes; a slot's toll adds up the tests that its reach opens."""
+    grid, tests = model.grid, model.tests
+    size, end = (model.node_literal < 0).astype(float), len(parents)
+    while end > len(model.forest.target):
+        start = max(parents[end - 1] + 1, len(model.forest.target))
+        np.add.at(size, parents[start:end], size[start:end])
+        end = start
+    weight = np.bincount(model.node_literal[forks] >> 1, size[forks], len(tests.cut))
+    weight *= _TOLL_OF_ALL_TESTS / max(weight.sum(), 1)
+    first_test = np.searchsorted(tests.feature, np.arange(len(grid.n_cells) + 1))
+    sides, loose = [], []
+    for f, n in enumerate(grid.n_ordered):
+        own = slice(first_test[f], first_test[f + 1])
+        at_cut = np.bincount(tests.cut[own] + 1, weight[own], n + 1)[1:n]
+        sides += [np.cumsum([0, 0, *at_cut[::-1]]), np.cumsum([0, 0, *at_cut])]
+        flags = tests.flags[tests.first_flag[own, None] + np.arange(len(grid.loose_cells(f)))]
+        # A loose cell opens the tests that set it apart from most; a missing number, about half of them.
+        apart = (
+            flags != (2 * flags.sum(axis=1, keepdims=True) > flags.shape[1]) if n == 0 else np.full(flags.shape, 0.5)
+        )
+        loose += [np.array([0, toll]) for toll in weight[own] @ apart]
+    return np.cumsum([0, *map(len, sides + loose)]), np.concatenate([[], *sides, *loose])
