@@ -6,6 +6,7 @@ import re
 import lightgbm
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
@@ -145,6 +146,29 @@ def test_rows_whose_codes_would_be_read_are_refused():
         labels_of(fit(), pd.DataFrame(X).astype({0: "category"}))
     with pytest.raises(InputError, match="codes"):
         labels_of(fit(FRAME), FRAME.assign(c=CODES))
+
+
+def test_reordered_columns_are_refused():
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    model, rows = fit(frame), frame[["c", "b", "a"]]
+    assert (model.predict(rows) != model.predict(frame)).any()
+    with pytest.raises(InputError, match="position"):
+        labels_of(model, rows)
+
+
+@pytest.mark.parametrize("container", [sparse.csr_matrix, pl.DataFrame])
+def test_the_edge_of_the_zero_band_is_refused_where_it_is_not_zero(container):
+    booster, rows = stump(threshold=-ZERO_BAND), np.array([[-ZERO_BAND]])
+    assert above_half(booster)(rows) != above_half(booster)(container(rows))
+    with pytest.raises(InputError):
+        labels_of(booster, container(rows))
+
+
+def test_a_booster_rounds_an_array_of_objects():
+    booster, rows = stump(threshold=0.1), np.array([[0.1]])
+    assert above_half(booster)(rows) != above_half(booster)(rows.astype(object))
+    with pytest.raises(InputError, match="float32"):
+        labels_of(booster, rows.astype(object))
 
 
 def test_made_up_names_are_no_names():

@@ -176,6 +176,14 @@ def test_an_unseen_level_is_outside_the_domain():
     assert not accepts_levels(ir.source, ir.theory, 1, ["b"])
 
 
+def test_an_unused_non_ascii_level_that_shifts_the_others_is_refused():
+    model, frame = with_levels(["b", "c", "d"])
+    rows = frame.assign(c=frame["c"].cat.set_categories(["aé", "b", "c", "d"]))
+    assert (model.predict(rows) != model.predict(frame)).any()
+    with pytest.raises(InputError, match="non-ASCII"):
+        labels_of(model, rows)
+
+
 def test_rows_whose_codes_would_be_read_are_refused():
     model, frame = with_levels([10, 20, 30])
     for rows in frame.astype({"c": int}), frame.astype({"x": "category"}), frame.to_numpy(float):

@@ -29,7 +29,7 @@ from anchorex_adapters._boosters import Columns, expect, expect_own_methods, fir
 from anchorex_adapters.lightgbm.categories import place_levels, trained_codes
 from anchorex_adapters.lightgbm.decision import decide
 from anchorex_adapters.lightgbm.text import Document, essentials, parse
-from anchorex_adapters.lightgbm.trees import TreeReader
+from anchorex_adapters.lightgbm.trees import ZERO_BAND, TreeReader
 from anchorex_plugin.ir.errors import ModelError, UnsupportedModelError, require
 from anchorex_plugin.ir.forest import flatten
 from anchorex_plugin.ir.source import Decision, Source
@@ -68,6 +68,7 @@ def _read_classifier(model: Any) -> Source:
     if str(model.get_params().get("pred_early_stop")).lower() in ("true", "+"):
         raise UnsupportedModelError(f"{name} with pred_early_stop is not supported: it skips trees for some rows.")
     source = _source(parse(model.booster_.model_to_string()), name, model.predict)
+    source = replace(source, quirks=replace(source.quirks, rounds_objects=False))  # it makes them float64 first
     classes = tuple(model.classes_.tolist())
     if len(classes) == 1:
         return replace(source, classes=classes, trees=(), decision=Decision([0.0]))
@@ -92,7 +93,13 @@ def _source(document: Document, description: str, predict: Callable[[Any], np.nd
         names=columns.names,
         overrides=reader.overrides,
         transform=columns.to_codes if columns.levels else None,
-        quirks=Quirks(largest_array_integer=2**24, category_typed=tuple(columns.levels)),
+        quirks=Quirks(
+            largest_array_integer=2**24,
+            category_typed=tuple(columns.levels),
+            by_position=True,
+            dense_zero=-ZERO_BAND,
+            rounds_objects=True,
+        ),
     )
 
 
