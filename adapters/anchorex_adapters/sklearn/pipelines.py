@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from anchorex_adapters.sklearn.estimators import OnTable, names_in
-from anchorex_adapters.sklearn.sparsity import mark_gaps, on_sparse_input
+from anchorex_adapters.sklearn.sparsity import mark_gaps, on_sparse_input, without_dense_zero
 from anchorex_adapters.sklearn.tracing import Column, Trace, flatten
 from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.source import Input, Source
@@ -47,6 +48,8 @@ def put_behind(steps: Sequence[Any], inner: Source, model: Any, core: Any) -> So
     is_number = np.array([inputs[column.raw].kind != "category" for column in columns])
     if sparse.issparse(sample):
         inner = on_sparse_input(inner, core, is_number)
+    elif not isinstance(sample, np.ndarray | pd.DataFrame):  # polars
+        inner = without_dense_zero(inner)
     feeds = range(len(columns)) if inner.feeds is None else inner.feeds
     return replace(
         inner,
@@ -118,11 +121,14 @@ def _quirks(trace: Trace, columns: list[Column], inner: Quirks, sample: Any, typ
     largest = inner.largest_frame_integer if is_frame or widened else inner.largest_array_integer
     # The category dtype reaches the model only in a frame, and an encoder takes it in any case.
     keeps_dtypes = is_frame and inner.category_typed is not None and (typed or not trace.levels)
+    # Encoders reject sparse rows. Other steps may or may not keep them sparse, so the model must not care.
+    takes_sparse = not trace.levels and inner.absent == "zero" and inner.dense_zero is None
     return Quirks(
         form_matters=trace.rounds,
-        # Encoders reject sparse rows, and steps may keep or drop a stored zero, which is no gap.
-        absent="zero" if inner.absent == "zero" and not trace.levels else "refused",
+        absent="zero" if takes_sparse else "refused",
         largest_array_integer=largest,
         largest_frame_integer=largest,
         category_typed=typed if keeps_dtypes else None,
+        none_refused=tuple(sorted(trace.keep_none - trace.levels.keys())),
+        ascii_levels=inner.ascii_levels and bool(typed),
     )

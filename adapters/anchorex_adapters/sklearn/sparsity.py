@@ -13,8 +13,6 @@ from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.floats import above, below
 from anchorex_plugin.ir.source import Override, Source
 
-_LIGHTGBM_ZERO = float(np.float32(1e-35))
-
 
 def on_sparse_input(inner: Source, core: Any, is_number: np.ndarray) -> Source:
     """The source of `core` for sparse input. `is_number` says which of its columns come from a raw number."""
@@ -22,11 +20,9 @@ def on_sparse_input(inner: Source, core: Any, is_number: np.ndarray) -> Source:
         return replace(inner, accepts_missing=False)
     if inner.quirks.absent == "missing":
         return _zeros_as_missing(inner, is_number)
-    if hasattr(core, "booster_"):
-        return _without_zero_band(inner)
     if inner.quirks.absent == "refused":
         raise UnsupportedModelError(f"{inner.description} is not supported behind steps whose output is sparse.")
-    return inner
+    return without_dense_zero(inner)
 
 
 def mark_gaps(matrix: Any, is_number: np.ndarray) -> np.ndarray:
@@ -56,8 +52,10 @@ def _zeros_as_missing(inner: Source, is_number: np.ndarray) -> Source:
     return replace(inner, trees=trees, overrides=overrides)
 
 
-def _without_zero_band(inner: Source) -> Source:
-    """LightGBM rounds tiny values to zero only in dense input, which decides the side of the band's lower edge."""
-    cut, edge = below(-_LIGHTGBM_ZERO), -_LIGHTGBM_ZERO
+def without_dense_zero(inner: Source) -> Source:
+    """The source for a container in which the tiny number `dense_zero` keeps its value, and so changes sides."""
+    if (edge := inner.quirks.dense_zero) is None:
+        return inner
+    cut = below(edge)
     trees = [replace(tree, threshold=np.where(tree.threshold == cut, edge, tree.threshold)) for tree in inner.trees]
     return replace(inner, trees=trees)

@@ -98,9 +98,13 @@ def flatten(steps: Iterable[Any]) -> list[Any]:
             flat += flatten(part for _, part in step.steps)
         elif type(step) is FrozenEstimator:
             flat += flatten([step.estimator])
-        elif step not in (None, "passthrough"):
+        elif step not in (None, "passthrough") and not _is_identity(step):
             flat.append(step)
     return flat
+
+
+def _is_identity(step: Any) -> bool:
+    return type(step) is FunctionTransformer and step.func is None and not step.validate
 
 
 def _split_columns(trace: Trace, step: Any, columns: list[Column]) -> list[Column]:
@@ -117,7 +121,7 @@ def _split_columns(trace: Trace, step: Any, columns: list[Column]) -> list[Colum
 
 
 def _pass_on(trace: Trace, step: Any, columns: list[Column]) -> list[Column]:
-    # A fitted "passthrough" has no function, and histogram boosting only validates its numbers.
+    # Validation changes no value. Histogram boosting has such a step for its numbers.
     if step.func is not None and getattr(step.func, "func", None) is not check_array:
         raise UnsupportedModelError(f"The step FunctionTransformer({step.func!r}) is not supported.")
     return columns
