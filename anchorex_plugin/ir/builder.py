@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +15,7 @@ from anchorex_plugin.ir.fidelity import check_fidelity
 from anchorex_plugin.ir.folding import fold
 from anchorex_plugin.ir.forest import flatten
 from anchorex_plugin.ir.model import Model
-from anchorex_plugin.ir.probing import widest_domain
+from anchorex_plugin.ir.probing import Prober, widest_domain
 from anchorex_plugin.ir.registry import read_source
 from anchorex_plugin.ir.scoring import scale_scores
 from anchorex_plugin.ir.source import Source
@@ -28,6 +30,26 @@ class Builder:
         self.source = source
         self.forest = flatten(source)
         self.scoring = scale_scores(self.forest, source.decision)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the trees, the classes, and what the preprocessing does to a few rows."""
+        source, forest, domain = self.source, self.forest, widest_domain(self.source)
+        points = np.clip(np.arange(3.0)[:, None], *domain.limits)
+        arrays = (
+            forest.split,
+            forest.child,
+            *forest.splits,
+            forest.scores,
+            Prober(source, domain).run(domain.decode(points)),
+        )
+        digest = hashlib.sha256(
+            repr((source.classes, np.asarray(source.decision.base).tolist(), source.overrides)).encode()
+        )
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array))
+        digest.update(str(source.formula).encode())
+        return digest.hexdigest()[:16]
 
     def build(self, domain: Domain) -> Model:
         forest = self.forest

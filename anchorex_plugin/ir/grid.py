@@ -106,11 +106,18 @@ class Grid:
         ordered = cells < self.n_ordered
         return np.where(ordered, within, box[np.where(ordered, 0, self.first_loose[:-1] + cells - self.n_ordered)] > 0)
 
-    def cells_in(self, box: np.ndarray, f: int) -> np.ndarray:
-        """The cells of one feature that a box holds."""
-        n, slot = self.n_ordered[f], self.first_loose[f]
-        unordered = np.flatnonzero(box[slot : slot + self.n_cells[f] - n])
-        return np.concatenate([np.arange(n - box[2 * f], box[2 * f + 1]), n + unordered])
+    def cells_in(self, box: np.ndarray, f: int, is_region: bool = False) -> np.ndarray:
+        """The cells of one feature that a box holds. In a region, a pinned cell goes by its own slot."""
+        n, cells = self.n_ordered[f], np.arange(self.n_cells[f])
+        held, loose = (cells >= n - box[2 * f]) & (cells < box[2 * f + 1]), self.loose_cells(f)
+        loose = loose if is_region else loose[loose >= n]
+        held[loose] = box[self.first_loose[f] :][: len(loose)]
+        return cells[held]
+
+    def region(self, box: np.ndarray) -> np.ndarray:
+        """The box with the slots of its pinned cells set."""
+        f, cell = self.slot_feature, self.slot_cell
+        return box | self.is_pinned & (cell >= self.n_ordered[f] - box[2 * f]) & (cell < box[2 * f + 1])
 
     def condition(self, box: list[int], f: int) -> Condition:
         """What a box, as a list, says about one feature."""

@@ -1,5 +1,6 @@
 """The references as seen from one row: friends carry its label, and foes do not."""
 
+from anchorex_plugin.search.native.bitsets import sort_by_key
 from anchorex_plugin.search.native.host import spend
 from anchorex_plugin.search.native.jit import kernel, small_kernel
 from anchorex_plugin.search.native.memory import Ints, row
@@ -68,6 +69,27 @@ def nearest_foe(search: Search, box: Ints) -> int:
             nearest, least = search.foes[i], distance
     spend(search.host, work)
     return nearest
+
+
+@kernel
+def rank_features(search: Search) -> int:
+    """List the features that the proven box constrains: by the foes that each excludes, then by the tests it closes."""
+    space, box, outer, key, ranked = search.space, search.box, search.outer, search.members.key, search.ranked
+    for f in range(space.n_features):
+        key[f] = 0
+    for slot in range(space.n_slots):
+        if box[slot] < outer[slot]:
+            toll = search.toll[search.first_toll[slot] + outer[slot]] - search.toll[search.first_toll[slot] + box[slot]]
+            key[space.slot_feature[slot]] -= 1 + int(toll)
+    count = 0
+    for f in range(space.n_features):
+        if key[f] < 0:
+            key[count], ranked[count] = key[f], f
+            for i in range(search.n_foes):
+                key[count] -= (not has_cell(space, box, f, cells_of(search, search.foes[i])[f])) << 41
+            count += 1
+    sort_by_key(key, ranked, 0, count)
+    return count
 
 
 @kernel

@@ -4,52 +4,23 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from anchorex_plugin.search import steps
-from anchorex_plugin.search.checker import PROVEN, UNKNOWN, UNLIMITED, Checker, Query
+from anchorex_plugin.search.checker import PROVEN, REFUTED, UNLIMITED, Checker, Query
 from anchorex_plugin.search.members import BOUNDS, FEATURES, FRIENDS
 from anchorex_plugin.search.native.host import Line
 from anchorex_plugin.search.prover.checker import TUNE, CompiledChecker
 from anchorex_plugin.search.references import ANCHOR, CONFLICT
 from anchorex_plugin.search.setting import Setting
 from anchorex_plugin.search.state import Members, Nogoods, Search, Selection
+from anchorex_plugin.search.task import Effort, Finding, Solution, Task
 
 CheckerFactory = Callable[[Setting, Query, Line], Checker]
 
 _SHARE_BEFORE_SHORTENING = 0.75
 _FIRST_BUDGET = 300_000
-
-
-@dataclass(frozen=True)
-class Task:
-    """One row's question, in cells and class positions."""
-
-    origin: np.ndarray
-    label: int
-    outer: np.ndarray
-    """The row's domain, as a box."""
-    avoid: tuple[int, ...] = ()
-    k: int | None = None
-    objective: Literal["anchored", "shortest"] = "anchored"
-    widen: bool = True
-    time_limit: float | None = None
-
-
-@dataclass(frozen=True)
-class Solution:
-    """A proven box if `exists`. Otherwise the box is the least that a rule would have had to cover."""
-
-    box: np.ndarray
-    exists: bool | None
-    anchors: np.ndarray
-    conflicts: np.ndarray
-    k_bound: int
-    minimal: bool
-    shortest: bool
 
 
 def compiled_checker(setting: Setting, query: Query, line: Line) -> Checker:
@@ -71,6 +42,7 @@ class Searcher:
         self.query.origin[:], self.query.label, self.search.outer[:] = task.origin, task.label, task.outer
         self.started, self.time_limit = time.perf_counter(), np.inf if task.time_limit is None else task.time_limit
         self.line.deadline = self.started + self.time_limit
+        self.interrupted = False
         self.checker.reset()
         self.step(steps.START)
 
@@ -87,6 +59,17 @@ class Searcher:
         query.calls += 1
         return self.checker.check()
 
+    def find_counterexample(self, box: np.ndarray) -> Finding:
+        """Look for a region of a box that clearly gets another label."""
+        outcome = self.check(box)
+        if outcome != REFUTED:
+            return Finding("none" if outcome == PROVEN else "timeout")
+        region = self.query.region.copy()
+        if not self.query.near_tie:
+            return Finding("clear", region)
+        outcome = self.check(box, clear_only=True)
+        return Finding("clear", self.query.region.copy()) if outcome == REFUTED else Finding("tie", region)
+
     def solve(self, task: Task) -> Solution:
         self.start(task)
         search, shortest = self.search, False
@@ -94,27 +77,40 @@ class Searcher:
         if task.avoid:
             avoided = np.isin(self.setting.model.grid.slot_feature, task.avoid)
             search.trial[:] = search.floor[:] = np.where(avoided, task.outer, search.floor)
-            if (outcome := self.step(steps.DECIDE_TRIAL)) != PROVEN:
-                conflicts, k_bound = np.flatnonzero(search.role == CONFLICT), int((search.labels == task.label).sum())
-                exists = None if outcome == UNKNOWN else False
-                return Solution(
-                    search.floor.copy(), exists, conflicts[:0], conflicts, k_bound * (exists is None), False, False
-                )
+            if self.step(steps.DECIDE_TRIAL) != PROVEN:
+                obstacle = self.find_counterexample(search.floor)
+                return self._conclude(search.floor, 0, obstacle=obstacle)
         self.line.deadline = self.started + self.time_limit * _SHARE_BEFORE_SHORTENING
         if task.objective == "shortest":
             shortest, k_bound = self._find_shortest(task)
         else:
             k_bound = self.find_anchors(task.k)
         marks.append(self.line.host.work)
+        self.interrupted = self.line.expired()
         self.line.deadline = self.started + self.time_limit
         minimal = self.shorten()
         marks.append(self.line.host.work)
         if task.widen:
             any(self.step(steps.WIDEN, budget) for budget in self.budgets())
         marks.append(self.line.host.work)
-        self.step(steps.MARK_ANCHORS)
+        return self._conclude(search.box, k_bound, minimal, shortest)
+
+    def _conclude(
+        self,
+        box: np.ndarray,
+        k_bound: int,
+        minimal: bool = False,
+        shortest: bool = False,
+        obstacle: Finding | None = None,
+    ) -> Solution:
+        search, timed_out = self.search, self.line.expired() or self.interrupted
+        features = search.ranked[: self.step(steps.CONCLUDE)].tolist()
         anchors, conflicts = np.flatnonzero(search.role == ANCHOR), np.flatnonzero(search.role == CONFLICT)
-        return Solution(search.box.copy(), True, anchors, conflicts, k_bound, minimal, shortest)
+        seconds = time.perf_counter() - self.started
+        effort = Effort(
+            seconds, self.query.calls, self.query.nodes, search.selection.nodes, search.near_ties, timed_out
+        )
+        return Solution(box.copy(), features, anchors, conflicts, k_bound, minimal, shortest, obstacle, effort)
 
     def budgets(self) -> Iterator[int]:
         """Ever larger budgets until the time is up, so that easy proofs never wait for hard ones."""
@@ -204,5 +200,5 @@ def _allocate(setting: Setting, line: Line) -> Search:
         tune=TUNE,
     )
     search.allocate(n_references + 1, "foes", "foe_watch")
-    search.allocate(space.n_slots, "outer", "box", "trial")
+    search.allocate(space.n_slots, "outer", "box", "trial", "ranked")
     return search

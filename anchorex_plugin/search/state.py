@@ -95,6 +95,7 @@ class Search(State):
     box: Ints
     """The proven box."""
     trial: Ints
+    ranked: Ints
     best: int
     enough: int
     budget: int

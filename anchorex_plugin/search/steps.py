@@ -6,13 +6,13 @@ from anchorex_plugin.search.members import list_members
 from anchorex_plugin.search.native.bitsets import copy
 from anchorex_plugin.search.native.jit import FAULT, Entry
 from anchorex_plugin.search.nogoods import learn_leaves, next_hit
-from anchorex_plugin.search.references import mark_anchors, sort_references
+from anchorex_plugin.search.references import mark_anchors, rank_features, sort_references
 from anchorex_plugin.search.selection import select
 from anchorex_plugin.search.space import add_cell
 from anchorex_plugin.search.state import Search
 from anchorex_plugin.search.trial import decide_trial
 
-START, LIST_MEMBERS, GROW, SELECT, WIDEN, DECIDE_TRIAL, MARK_ANCHORS = range(7)
+START, LIST_MEMBERS, GROW, SELECT, WIDEN, DECIDE_TRIAL, CONCLUDE = range(7)
 
 
 @Entry
@@ -41,6 +41,7 @@ def run_step(search: Search) -> int:
             return decide_trial(search) if next_hit(search, search.trial, 0) < 0 else REFUTED
         else:
             mark_anchors(search)
+            return rank_features(search)
         return 0
     except Exception:
         return FAULT

@@ -1,0 +1,1 @@
+"""What stands behind `AnchoredExplainer`: from users' rows to searches, and from their answers to results."""

@@ -1,0 +1,52 @@
+"""What a search is asked and what it answers, in cells, boxes and class positions."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+
+class Task(NamedTuple):
+    """One row's question."""
+
+    origin: np.ndarray
+    label: int
+    outer: np.ndarray
+    """The row's domain, as a box."""
+    avoid: tuple[int, ...] = ()
+    k: int | None = None
+    objective: Literal["anchored", "shortest"] = "anchored"
+    widen: bool = True
+    time_limit: float | None = None
+
+
+class Finding(NamedTuple):
+    """The result of looking for another label: a clear region, one that may hold only near-ties, or neither."""
+
+    kind: Literal["clear", "tie", "none", "timeout"]
+    region: np.ndarray | None = None
+
+
+class Effort(NamedTuple):
+    seconds: float
+    checker_calls: int
+    checker_nodes: int
+    search_nodes: int
+    near_ties: int
+    timed_out: bool
+
+
+class Solution(NamedTuple):
+    """A proven box. With an `obstacle`, it is only what any rule without the avoided features would have to cover."""
+
+    box: np.ndarray
+    features: list[int]
+    """Those that the box constrains, the most important first."""
+    anchors: np.ndarray
+    conflicts: np.ndarray
+    k_bound: int
+    minimal: bool
+    shortest: bool
+    obstacle: Finding | None
+    effort: Effort
