@@ -95,12 +95,17 @@ def test_no_rule_prints_its_evidence_and_covers_nothing(exists, evidence, said):
         (Levels("job", ("Exec",), missing=True), "job is Exec or missing"),
         (Levels("job", (), missing=True), "job is missing"),
         (Levels("job", ("Clerk", "Exec", "Farmer")), "job not in {Prof, Sales} and not missing"),
-        (Levels("job", ("Clerk", "Exec", "Farmer", "Prof"), missing=True), "job is not Sales or missing"),
+        (Levels("job", ("Clerk", "Exec", "Farmer", "Prof"), missing=True), "job is missing or not Sales"),
         (Levels("job", ("Clerk", "Exec", "Farmer", "Prof", "Sales")), "job is not missing"),
     ],
 )
 def test_conditions(condition, text):
     assert condition_text(condition, DOMAIN) == text
+
+
+def test_one_line_brackets_alternatives():
+    rule = anchored_rule((Interval("age", high=61.0), Interval("gain", low=1.0, missing=True)))
+    assert repr(rule) == "<Rule: IF age <= 61 AND (gain >= 1 or missing) THEN high; k=3>"
 
 
 def test_levels_that_could_be_misread_are_quoted():

@@ -63,40 +63,35 @@ def condition_text(condition: Condition, domain: Domain) -> str:
     """A condition as it is given. For short numbers, pass one of `Rule.rounded`."""
     name = name_text(condition.feature)
     if isinstance(condition, Interval):
-        test = _interval_text(name, condition, domain)
+        passes_none, passes_all = condition.low > condition.high, (condition.low, condition.high) == (-np.inf, np.inf)
     else:
-        test = _levels_text(name, condition, domain)
-    if test is None:
+        others = other_levels(condition, domain)
+        passes_none, passes_all = not condition.levels, not others
+    if passes_none:
         return f"{name} is missing" if condition.missing else f"{name} has no possible value"
-    if not test:
+    if passes_all:
         return f"{name} is anything" if condition.missing else f"{name} is not missing"
-    return f"{test} or missing" if condition.missing else test
+    if isinstance(condition, Interval):
+        return _interval_text(name, condition, domain) + " or missing" * condition.missing
+    if len(condition.levels) <= len(others):
+        return f"{name} {_set_text(condition.levels, 'is', 'in')}" + " or missing" * condition.missing
+    # "Not A or missing" would read as "neither", and a bare "not A" as admitting a missing value.
+    if condition.missing:
+        return f"{name} is missing or {_set_text(others, 'not', 'not in')}"
+    return f"{name} {_set_text(others, 'is not', 'not in')}" + " and not missing" * (
+        condition.feature in domain.missing
+    )
 
 
-def _interval_text(name: str, interval: Interval, domain: Domain) -> str | None:
-    """None if no number passes, and empty if all do."""
+def _interval_text(name: str, interval: Interval, domain: Domain) -> str:
     feature, low, high = domain[interval.feature], interval.low, interval.high
-    if low > high:
-        return None
     if isinstance(feature, Number) and feature.kind == "bool" and (low > 0) != (high < 1):
         return f"{name} is {low > 0}"
     if low == high:
         return f"{name} = {value_text(low)}"
     if high == np.inf:
-        return f"{name} >= {value_text(low)}" if low > -np.inf else ""
+        return f"{name} >= {value_text(low)}"
     return f"{value_text(low)} <= " * bool(low > -np.inf) + f"{name} <= {value_text(high)}"
-
-
-def _levels_text(name: str, condition: Levels, domain: Domain) -> str | None:
-    """None if no level passes, and empty if all do."""
-    others = other_levels(condition, domain)
-    if not condition.levels or not others:
-        return "" if condition.levels else None
-    if len(condition.levels) <= len(others):
-        return f"{name} {_set_text(condition.levels, 'is', 'in')}"
-    # A missing value is not in the set either, so its exclusion must be spelled out.
-    excludes_missing = condition.feature in domain.missing and not condition.missing
-    return f"{name} {_set_text(others, 'is not', 'not in')}" + " and not missing" * excludes_missing
 
 
 def other_levels(condition: Levels, domain: Domain) -> list[Hashable]:

@@ -38,7 +38,11 @@ def premises(rule: Rule) -> list[str]:
 
 def one_line(rule: Rule) -> str:
     """The conditions alone, or why there are none."""
-    return " AND ".join(premises(rule)) if rule.exists else f"{absence(rule)} {evidence_text(rule)}".strip()
+    return conjunction(premises(rule)) if rule.exists else f"{absence(rule)} {evidence_text(rule)}".strip()
+
+
+def conjunction(texts: Sequence[str]) -> str:
+    return " AND ".join(f"({text})" if " or " in text and len(texts) > 1 else text for text in texts)
 
 
 def conclusion(rule: Rule) -> str:
@@ -51,7 +55,8 @@ def guarantees(rule: Rule) -> list[str]:
     if rule.avoid:
         lines.append(f"It holds whatever the value of {names_text(rule.avoid, most=12)}.")
     if rule.objective == "shortest":
-        claim = f"No {_rival(rule)} has fewer features{_tie_caveat(rule)}."
+        pure = " and excludes the references labelled otherwise" * bool(rule.digest.n_references)
+        claim = f"No {_rival(rule)} has fewer features{pure}{_tie_caveat(rule)}."
         lines.append(claim if rule.shortest else "A rule with fewer features may exist.")
     if not rule.minimal:
         lines.append("Not proven minimal: some conditions may be unnecessary.")
