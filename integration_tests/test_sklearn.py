@@ -188,6 +188,19 @@ def test_histogram_boosting_reads_unknown_codes_as_missing():
     assert AnchoredExplainer(model).predict(rows).tolist() == model.predict(rows).tolist() == [1, 2, 0, 2]
 
 
+def test_numeric_levels_in_an_array_of_objects(mixed):
+    X, y = mixed
+    columns = make_column_transformer((OrdinalEncoder(), [-1]), remainder="passthrough")
+    model = make_pipeline(columns, HistGradientBoostingClassifier(max_iter=5, categorical_features=[0, 1]))
+    assert_clear_and_right(model.fit(X.to_numpy(), y), X.to_numpy())
+
+
+def test_an_encoded_column_may_be_empty(numbers):
+    X, y = numbers
+    model = behind(OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier(), X.assign(t0=np.nan), y)
+    assert_clear_and_right(model, X.assign(t0=[np.nan, 1.0] * 40))
+
+
 def test_an_imputer_drops_empty_columns_and_flags_its_marker():
     X = np.column_stack([np.full(30, -1.0), [-1, -2, 0, 1, 2] * 6])
     model = make_pipeline(SimpleImputer(missing_values=-1, add_indicator=True), DecisionTreeClassifier())

@@ -68,6 +68,8 @@ class OnTable:
     category_typed: Mapping[int, tuple[Level, ...]] = field(default_factory=dict)
     """The columns that need pandas' category dtype, with their known levels."""
     absent: str = "zero"
+    as_objects: tuple[int, ...] = ()
+    """The columns that need the object dtype, even if they hold only numbers."""
 
     def __call__(self, table: Table) -> Any:
         if table.form.sparse:
@@ -75,8 +77,8 @@ class OnTable:
         # A step with copy=False writes into its input.
         table = replace(table, names=self.names or tuple(range(len(table.names))), numbers=table.numbers.copy())
         if self.names is None and not self.category_typed:
-            return self.method(table.to_numpy())
-        frame = table.to_pandas()
+            return self.method(table.to_numpy().astype(object) if self.as_objects else table.to_numpy())
+        frame = table.to_pandas().astype({table.names[j]: object for j in self.as_objects})
         for j, levels in self.category_typed.items():
             column = frame[table.names[j]]
             frame[table.names[j]] = pd.Categorical(column, list(dict.fromkeys([*levels, *column.dropna()])))

@@ -43,7 +43,7 @@ def put_behind(steps: Sequence[Any], inner: Source, model: Any, core: Any) -> So
     inputs = tuple(map(trace.input, range(width)))
 
     typed = {columns[j].raw: inputs[columns[j].raw].levels for j in inner.quirks.category_typed or ()}
-    run = OnTable(_Steps(tuple(steps)), names, typed)
+    run = OnTable(_Steps(tuple(steps)), names, typed, as_objects=tuple(trace.as_objects))
     sample = _sample_output(run, inputs)
     is_number = np.array([inputs[column.raw].kind != "category" for column in columns])
     if sparse.issparse(sample):
@@ -95,11 +95,7 @@ class _Transform:
         matrix = output if isinstance(output, np.ndarray) else np.asarray(output, object)
         is_coded = np.array([wanted.kind == "category" for wanted in inputs])
         numbers = np.where(is_coded, np.nan, matrix).astype(float)
-        # The known levels keep a column of text from turning numeric when all of it is missing.
-        coded = {
-            j: Coded(np.arange(len(matrix)), [*matrix[:, j].tolist(), *inputs[j].levels])
-            for j in np.flatnonzero(is_coded).tolist()
-        }
+        coded = {j: Coded(np.arange(len(matrix)), matrix[:, j].tolist()) for j in np.flatnonzero(is_coded).tolist()}
         return Table(self.inner.names or tuple(range(len(inputs))), numbers, coded)
 
 

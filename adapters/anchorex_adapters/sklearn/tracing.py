@@ -51,6 +51,8 @@ class Trace:
         self.read: set[int] = set()
         self.levels: dict[int, list[Level]] = {}
         self.closed: set[int] = set()
+        self.as_objects: set[int] = set()
+        """The raw columns whose encoder was fitted on objects. It fails on a numeric dtype."""
         self.markers: dict[int, list[Level]] = {}
         """The values other than NaN that an imputer replaces."""
         self.rounds = False
@@ -74,8 +76,9 @@ class Trace:
         """Note that `reader` looks the column's values up among some levels."""
         if column.holds == "scaled values":
             raise UnsupportedModelError(f"{reader} is not supported after a scaler: its levels are not raw values.")
-        if column.holds == "raw values":
-            known = [level for level in levels if level is not pd.NA and level == level]
+        known = [level for level in levels if level is not pd.NA and level == level]
+        # With no known level all numbers are alike, so the column can stay a number.
+        if column.holds == "raw values" and known:
             real = [level for level in known if level is None or level != column.filler]
             self.levels.setdefault(column.raw, []).extend(real or known)
 
@@ -172,6 +175,8 @@ def _encode(trace: Trace, step: Any, columns: list[Column]) -> list[Column]:
         if levels.dtype.kind in "mM":
             raise UnsupportedModelError(f"{type(step).__name__} is not supported on dates or durations.")
         trace.read_as_category(column, levels.tolist(), type(step).__name__)
+        if levels.dtype == object and column.holds == "raw values":
+            trace.as_objects.add(column.raw)
     widths = step._n_features_outs if isinstance(step, OneHotEncoder) else [1] * len(columns)
     coded = [Column(c.raw, "flags" if c.holds == "flags" else "codes", np.dtype(step.dtype)) for c in columns]
     return [column for column, width in zip(coded, widths, strict=True) for _ in range(width)]
