@@ -1,0 +1,79 @@
+"""Most anchored rules against brute force."""
+
+import numpy as np
+import pytest
+
+from .brute_force import seeds
+from .random_ir import TIE, fitted_problem, written_problem
+
+
+def explain_and_judge(problem, **options):
+    rules = problem.explainer()(problem.rows, time_limit=None, **options)
+    for rule, row, label in zip(rules, problem.rows, problem.predict(problem.rows), strict=True):
+        np.testing.assert_array_equal(rule.point, row)
+        if not rule.exists:
+            assert rule.evidence.kind == "tie"
+            assert not problem.model.decision.repeatable
+            assert not rule.covers(problem.rows).any()
+            continue
+        assert rule.prediction == label
+        seen = np.vstack([row] if problem.references is None else [row, problem.references])
+        assert rule.domain.missing == {problem.names[j] for j in np.flatnonzero(np.isnan(seen).any(axis=0))}
+        assert not (problem.exact and rule.stats.near_ties)
+        problem.oracle(rule).expect_best(rule, **options)
+        assert rule.covers(seen).nonzero()[0].tolist() == [0, *sorted([*rule.anchors + 1, *rule.conflicts + 1])]
+    return rules
+
+
+@pytest.mark.parametrize("seed", seeds(40))
+def test_forests(seed):
+    explain_and_judge(fitted_problem(np.random.default_rng([1, seed])))
+
+
+@pytest.mark.parametrize("seed", seeds(150))
+def test_written_models(seed):
+    explain_and_judge(written_problem(np.random.default_rng([2, seed])))
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_a_fitted_tree_needs_no_checker(seed):
+    problem = fitted_problem(np.random.default_rng([3, seed]), single=True)
+    rules = explain_and_judge(problem)
+    if problem.model.class_weight is None and len(problem.model.classes_) == 2:
+        assert [rule.stats.checker_calls for rule in rules] == [0] * len(rules)
+
+
+@pytest.mark.parametrize("seed", seeds(40))
+def test_a_written_tree_needs_no_checker(seed):
+    problem = written_problem(np.random.default_rng([4, seed]), n_trees=1)
+    explain_and_judge(problem)
+    for rule in problem.explainer()(problem.rows) if problem.exact and not problem.model.overrides else ():
+        assert rule.stats.checker_calls == 0
+
+
+@pytest.mark.parametrize("seed", seeds(30))
+def test_without_references_rules_are_minimal(seed):
+    rules = explain_and_judge(written_problem(np.random.default_rng([5, seed])).without_references())
+    assert {(rule.k, rule.k_bound) for rule in rules} == {(0, 0)}
+
+
+@pytest.mark.parametrize("seed", seeds(30))
+def test_k_anchored_rules(seed):
+    explain_and_judge(written_problem(np.random.default_rng([6, seed])), k=seed % 5, widen=seed % 2 == 0)
+
+
+def test_the_random_models_hold_the_hard_cases():
+    found = set()
+    for seed in range(40):
+        problem = written_problem(np.random.default_rng([2, seed]))
+        explainer = problem.explainer()
+        for rule, label in zip(explainer(problem.rows, time_limit=None), problem.predict(problem.rows), strict=True):
+            cases = {
+                "conflict": len(rule.conflicts),
+                "tie": label == TIE,
+                "pinned": explainer.model.grid.is_pinned.any(),
+                "missing": np.isnan(rule.point).any() and rule.k > 1,
+                "choice": 2 < rule.k < rule.n_same_label and len(rule.features) > 1,
+            }
+            found |= {name for name, met in cases.items() if met}
+    assert found == set(cases)

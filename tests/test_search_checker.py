@@ -1,0 +1,146 @@
+"""The checker alone, against enumeration, on boxes that only just hold or only just fail."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.ensemble import ExtraTreesClassifier
+
+from anchorex_plugin import AnchoredExplainer
+from anchorex_plugin.ir.builder import Builder
+from anchorex_plugin.ir.floats import through_float32
+from anchorex_plugin.ir.probing import widest_domain
+from anchorex_plugin.ir.source import Decision, Input
+from anchorex_plugin.search.checker import PROVEN, REFUTED
+from anchorex_plugin.search.prover import checker
+from anchorex_plugin.search.searcher import Searcher
+from anchorex_plugin.search.setting import Setting
+from anchorex_plugin.search.task import Task
+
+from .brute_force import World, meets, seeds
+from .random_ir import cuts_of, pick, random_rows, random_source, source_of, total_scores, tree_of, truth_of
+
+
+class Bench:
+    def __init__(self, source, missing=(), predict=None, cuts=None):
+        domain = replace(widest_domain(source), missing=frozenset(missing))
+        model = Builder(source).build(domain)
+        self.grid, self.world = model.grid, World(domain, cuts or cuts_of(source), predict or truth_of(source))
+        assert self.world.shape == tuple(self.grid.n_cells)
+        self.searcher = Searcher(Setting(model, np.empty((0, len(domain.features))), np.empty(0)))
+        self.n_excused = 0
+
+    def judge(self, corners, label):
+        """Check the hull of some cells. Says whether it holds."""
+        box, query = self.grid.hull(np.array(corners)), self.searcher.query
+        masks, others = self._masks(box, False), self.world.others(label)
+        self.searcher.start(Task(np.array(corners[0]), label, self.grid.box()))
+        outcome, holds = self.searcher.check(box), not meets(masks, others)
+        if outcome == REFUTED:
+            region = self._masks(query.region, True)
+            assert all((own & asked).any() for own, asked in zip(region, masks, strict=True))
+            if query.near_tie:
+                self.n_excused += holds
+                return holds
+            assert not meets(region, ~others), "a point of the region gets the label"
+        assert outcome == (PROVEN if holds else REFUTED)
+        return holds
+
+    def _masks(self, box, is_region):
+        sizes = enumerate(self.world.shape)
+        return [np.isin(np.arange(size), self.grid.cells_in(box, f, is_region)) for f, size in sizes]
+
+    def judge_borderline_boxes(self, rng, n_rows=3):
+        """Grow a box from a random cell, one step at a time, keeping the steps that hold."""
+        for _ in range(n_rows):
+            origin = rng.integers(self.world.shape)
+            corners, label = [origin], max(0, int(self.world.labels[tuple(origin)]))
+            steps = [(f, cell) for f, size in enumerate(self.world.shape) for cell in range(size)]
+            for f, cell in rng.permutation(steps):
+                corner = np.where(np.arange(len(origin)) == f, cell, origin)
+                corners += [corner] * self.judge([*corners, corner], label)
+
+
+def lopsided_bench(rng, n_trees, depth, **options):
+    """A model whose first class wins nearly everywhere, and narrowly, so that proofs are long."""
+    source, leaves = random_source(rng, pick(rng, 5, 6), n_trees, depth, n_cuts=3, **options)
+    rows = random_rows(rng, source, 2000, 0.05)
+    totals = total_scores(source.trees, source.overrides, source.decision, rows)
+    lead = np.quantile(totals[:, 1:].max(axis=1) - totals[:, 0], pick(rng, 0.9, 0.99, 1), method="lower")
+    base = np.array(source.decision.base, float)
+    base[0] += lead
+    source = source_of(source.trees, source.inputs, replace(source.decision, base=base), source.overrides)
+    missing = [name for name in source.names if rng.random() < 0.4 and not (options.get("plain") and depth % 2)]
+    return Bench(source, missing), leaves in ("votes", "dyadic", "tiny")
+
+
+@pytest.mark.parametrize("seed", seeds(30))
+def test_borderline_boxes(seed):
+    rng = np.random.default_rng([10, seed])
+    bench, exact = lopsided_bench(rng, rng.integers(20, 70), rng.integers(2, 6), plain=seed % 2 == 0)
+    bench.judge_borderline_boxes(rng)
+    assert not (exact and bench.n_excused)
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_boxes_too_large_for_the_masks(seed, monkeypatch):
+    monkeypatch.setattr(checker, *pick(np.random.default_rng(seed), ("_MOST_OFFERS", 0), ("_MASK_WORDS", 1500)))
+    rng = np.random.default_rng([11, seed])
+    bench, _ = lopsided_bench(rng, 90, 6, leaves="dyadic", plain=seed % 2 == 0)
+    bench.judge_borderline_boxes(rng, n_rows=2)
+    assert bench.n_excused == 0
+
+
+def staircase(column, gains, start=0):
+    """A balanced tree that gives `gains[i]` to the value `i`."""
+    half = len(gains) // 2
+    if not half:
+        return float(gains[0])
+    left, right = staircase(column, gains[:half], start), staircase(column, gains[half:], start + half)
+    return column, start + half - 1, False, -1, left, right
+
+
+@pytest.mark.parametrize("n_leaves", [63, 64, 65, 128, 129, 150, 200])
+def test_a_tree_whose_live_leaves_span_three_words(n_leaves):
+    rng = np.random.default_rng(n_leaves)
+    gains = rng.permutation(n_leaves) + 1
+    for winner in np.argsort(gains)[[0, n_leaves // 2, -1]]:
+        rest = np.where(np.arange(n_leaves) == winner, n_leaves + 1 - gains, 0)
+        sides = np.arange(n_leaves) < winner, np.arange(n_leaves) > winner
+        trees = [tree_of(staircase(0, own), 1) for own in (gains, rest)]
+        trees += [tree_of((0, winner - 0.5 + i, False, -1, float(i), 1.0 - i), 1) for i in range(2) if sides[i].any()]
+        bench = Bench(source_of(trees, [Input("integer")], Decision([n_leaves + len(trees) - 2, 0])))
+        assert np.flatnonzero(bench.world.labels).tolist() == [winner]
+        assert not bench.judge([[0], [n_leaves - 1]], 0)
+        for side in filter(np.any, sides):
+            assert bench.judge(np.flatnonzero(side)[:, None], 0)
+
+
+@pytest.mark.parametrize("tiny", [2.0**-24, 1e-11])
+@pytest.mark.parametrize("opposed", [False, True])
+def test_tiny_gains_beside_large_ones(tiny, opposed):
+    def stump(column, left, right):
+        return tree_of((column, 0, False, -1, left, right), 1)
+
+    trees = [
+        stump(0, 1.0, 0.0),
+        stump(0, 0.0, 1.0),
+        stump(1, tiny, 0.0),
+        stump(2 - opposed, 0.0, tiny),
+        stump(2, 0.0, 0.0),
+    ]
+    bench = Bench(source_of(trees, [Input()] * 3, Decision([1 + 1.5 * tiny, 0])))
+    assert bench.judge([[0, 0, 0], [1, 1, 1]], 0) == opposed
+    assert bench.n_excused == 0
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_thresholds_with_no_float32_between_them(seed):
+    rng = np.random.default_rng([12, seed])
+    X, y = 2.0**23 + rng.integers(0, 5, (80, 3)), rng.integers(0, 2, 80)
+    forest = ExtraTreesClassifier(9, max_depth=4, random_state=seed).fit(X, y)
+    trees = [tree.tree_ for tree in forest.estimators_]
+    cuts = [through_float32(np.concatenate([t.threshold[t.feature == j] for t in trees])) for j in range(3)]
+    bench = Bench(AnchoredExplainer(forest).model.source, predict=forest.predict, cuts=cuts)
+    assert bench.world.shape == (5, 5, 5)
+    bench.judge_borderline_boxes(rng)
