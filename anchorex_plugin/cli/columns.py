@@ -1,0 +1,67 @@
+"""Which of a file's columns are the model's, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from anchorex_plugin.cli.cells import is_number
+from anchorex_plugin.cli.sheet import Sheet
+from anchorex_plugin.ir.errors import InputError
+from anchorex_plugin.ir.source import Source
+from anchorex_plugin.reading import find_columns
+from anchorex_plugin.results.phrases import counted, names_text
+
+_ADVICE = "List the model's columns in its order with --columns."
+
+
+def model_columns(source: Source, sheets: Sequence[Sheet], label: str | None, given: list[str]) -> Sequence[Hashable]:
+    """The model's own names, else those of --columns, else those that the files agree on."""
+    width = len(source.inputs)
+    if given and source.names is not None:
+        raise InputError("The model names its own columns, so leave out --columns.")
+    if given and not len(given) == len(set(given)) == width:
+        raise InputError(f"--columns must list {counted(width, 'distinct name')}, not {names_text(given, most=12)}.")
+    names = source.names or given or _agreed_columns(sheets, label, width)
+    if label is not None and resolve([label], names)[0] in names:
+        raise InputError(f"--label names {label!r}, which is one of the model's inputs.")
+    return names
+
+
+def resolve(typed: Sequence[str], names: Sequence[Hashable]) -> list[Hashable]:
+    """Names from the command line in the model's spelling. Unknown ones stay as typed."""
+    found = find_columns(typed, [str(name).strip() for name in names])
+    return [name if j is None else names[j] for name, j in zip(typed, found, strict=True)]
+
+
+def _agreed_columns(sheets: Sequence[Sheet], label: str | None, width: int) -> list[str]:
+    """A model without names tells only how many columns it takes, so one file must hold just those."""
+    headers = [[name for name in sheet.header if name and name != label] for sheet in sheets]
+    for sheet, header in zip(sheets, headers, strict=True):
+        _expect_names(sheet, header)
+    names = next((header for header in headers if len(header) == width), None)
+    if names is None:
+        advice = f"Name a column of labels with --label. {_ADVICE}" if label is None else _ADVICE
+        raise InputError(
+            f"The model takes {counted(width, 'unnamed column')}, but {sheets[0].path} has {len(headers[0])}: "
+            f"{names_text(headers[0], most=8)}. {advice if len(headers[0]) > width else ''}".strip()
+        )
+    for header in headers:
+        if set(header) >= set(names) and list(dict.fromkeys(x for x in header if x in names)) != [
+            *dict.fromkeys(names)
+        ]:
+            raise InputError(
+                f"{' and '.join(sheet.path for sheet in sheets)} order their columns differently, "
+                f"and the model has no names to tell which is right. {_ADVICE}"
+            )
+    return names
+
+
+def _expect_names(sheet: Sheet, header: list[str]) -> None:
+    """Refuse a first line of data. pandas heads an array's columns 0, 1, 2, but a row could well be 0, 1."""
+    numbers = [name for name in header if is_number(name)]
+    counts_up = len(numbers) > 2 and numbers == [str(j) for j in range(len(numbers))]
+    if numbers and not counts_up:
+        raise InputError(
+            f"The first line of {sheet.path} holds the number {numbers[0]}. Add a line of column names above it "
+            "or, if these are the names, list them with --columns."
+        )
