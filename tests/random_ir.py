@@ -13,6 +13,7 @@ from anchorex_plugin.ir.floats import through_float32
 from anchorex_plugin.ir.source import Decision, Input, Override, Source, Tree
 
 from .brute_force import Oracle, World
+from .random_constraints import Constraints
 
 TIE = -1
 """The oracle's label where the library may give either."""
@@ -187,6 +188,12 @@ def written_problem(rng, n_trees=None):
     return Problem(source, truth_of(source), cuts_of(source), rows, references, labels, exact)
 
 
+def forest_cuts(model):
+    trees = [tree.tree_ for tree in getattr(model, "estimators_", [model])]
+    columns = range(model.n_features_in_)
+    return [through_float32(np.concatenate([tree.threshold[tree.feature == j] for tree in trees])) for j in columns]
+
+
 def fitted_problem(rng, single=False):
     n_features, n_classes = rng.integers(2, 5), pick(rng, 2, 2, 3, 4)
     X = rng.integers(0, 4, (60, n_features)) * pick(rng, 1, 0.1, 1e-3, 1e5) + 0.0
@@ -201,7 +208,23 @@ def fitted_problem(rng, single=False):
     else:
         model = ExtraTreesClassifier(rng.integers(2, 4), max_leaf_nodes=6, **options)
     model.fit(X[:40], y[:40])
-    trees = [tree.tree_ for tree in getattr(model, "estimators_", [model])]
-    cuts = [through_float32(np.concatenate([t.threshold[t.feature == j] for t in trees])) for j in range(n_features)]
     kept = slice(30, rng.integers(31, 56))
-    return Problem(model, model.predict, cuts, X[[30, 57, 58, 59]], X[kept], y[kept])
+    return Problem(model, model.predict, forest_cuts(model), X[[30, 57, 58, 59]], X[kept], y[kept])
+
+
+def constrained_problem(rng):
+    """A written problem under a random theory, without the rows that break it."""
+    problem = written_problem(rng)
+
+    def columns(points):
+        return dict(zip(problem.names, points.T, strict=True))
+
+    def allowed(points):
+        return constraints.allow(columns(points))
+
+    numbers = [name for name, raw in zip(problem.names, problem.model.inputs, strict=True) if raw.kind != "category"]
+    constraints = Constraints(rng, columns(problem.references), numbers)
+    cuts = [[*own, *constraints.cuts[name]] for name, own in zip(problem.names, problem.cuts, strict=True)]
+    kept = allowed(problem.references)
+    rows = {"rows": problem.rows[allowed(problem.rows)], "references": problem.references[kept]}
+    return replace(problem, **rows, labels=problem.labels[kept], cuts=cuts, theory=constraints.theory, allowed=allowed)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from .brute_force import seeds
-from .random_ir import TIE, fitted_problem, written_problem
+from .random_ir import TIE, constrained_problem, fitted_problem, written_problem
 
 
 def explain_and_judge(problem, **options):
@@ -33,6 +33,11 @@ def test_forests(seed):
 @pytest.mark.parametrize("seed", seeds(150))
 def test_written_models(seed):
     explain_and_judge(written_problem(np.random.default_rng([2, seed])))
+
+
+@pytest.mark.parametrize("seed", seeds(80))
+def test_written_models_under_a_theory(seed):
+    explain_and_judge(constrained_problem(np.random.default_rng([7, seed])))
 
 
 @pytest.mark.parametrize("seed", seeds(20))

@@ -8,7 +8,6 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from anchorex_plugin import AnchoredExplainer
 from anchorex_plugin.ir.builder import Builder
-from anchorex_plugin.ir.floats import through_float32
 from anchorex_plugin.ir.probing import widest_domain
 from anchorex_plugin.ir.source import Decision, Input
 from anchorex_plugin.search.checker import PROVEN, REFUTED
@@ -18,7 +17,17 @@ from anchorex_plugin.search.setting import Setting
 from anchorex_plugin.search.task import Task
 
 from .brute_force import World, meets, seeds
-from .random_ir import cuts_of, pick, random_rows, random_source, source_of, total_scores, tree_of, truth_of
+from .random_ir import (
+    cuts_of,
+    forest_cuts,
+    pick,
+    random_rows,
+    random_source,
+    source_of,
+    total_scores,
+    tree_of,
+    truth_of,
+)
 
 
 class Bench:
@@ -139,8 +148,6 @@ def test_thresholds_with_no_float32_between_them(seed):
     rng = np.random.default_rng([12, seed])
     X, y = 2.0**23 + rng.integers(0, 5, (80, 3)), rng.integers(0, 2, 80)
     forest = ExtraTreesClassifier(9, max_depth=4, random_state=seed).fit(X, y)
-    trees = [tree.tree_ for tree in forest.estimators_]
-    cuts = [through_float32(np.concatenate([t.threshold[t.feature == j] for t in trees])) for j in range(3)]
-    bench = Bench(AnchoredExplainer(forest).model.source, predict=forest.predict, cuts=cuts)
+    bench = Bench(AnchoredExplainer(forest).model.source, predict=forest.predict, cuts=forest_cuts(forest))
     assert bench.world.shape == (5, 5, 5)
     bench.judge_borderline_boxes(rng)
