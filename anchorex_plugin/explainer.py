@@ -16,6 +16,7 @@ from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.registry import read_source
+from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Level
 from anchorex_plugin.results.answers import Contrasts, Verdict
 from anchorex_plugin.results.explanation import AnchoredExplanation
@@ -60,6 +61,11 @@ class AnchoredExplainer:
     def model(self) -> Model:
         """The IR, for rows like the references."""
         return self._variants.stage(self._variants.shape)[0].model
+
+    @property
+    def source(self) -> Source:
+        """The model as its adapter reports it."""
+        return self._variants.source
 
     @property
     def references(self) -> References | None:

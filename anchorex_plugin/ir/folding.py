@@ -70,7 +70,7 @@ def fold(source: Source, splits: Splits, domain: Domain) -> tuple[Grid, Tests, n
         n_left = np.searchsorted(ordered if rising else ordered[::-1], part.threshold, side="right")
         flags = np.where(np.isnan(loose), part.missing_left[:, None], loose <= part.threshold[:, None])
         for number, override in overrides[column].items():
-            flags[np.ix_(part.override == number, _within(loose, override))] = override.left
+            flags[np.ix_(part.override == number, within(loose, override))] = override.left
         found.add(spans[column], f, n_left, flags, rising)
     for i, condition in enumerate(stated, len(splits.column)):
         f = domain.position[condition.feature]
@@ -147,10 +147,10 @@ def _pinned_cells(
     for column, output in output_of.items():
         cells = pinned[prober.feature_of[column]]
         for override in overrides[column].values() if len(cells) else ():
-            cells |= _within(output[: len(cells)], override)
+            cells |= within(output[: len(cells)], override)
     return [np.flatnonzero(cells) for cells in pinned]
 
 
-def _within(values: np.ndarray, override: Override) -> np.ndarray:
+def within(values: np.ndarray, override: Override) -> np.ndarray:
     low, high = np.reshape(override.ranges, (-1, 2)).T
     return np.any((values[:, None] >= low) & (values[:, None] <= high), axis=1)
