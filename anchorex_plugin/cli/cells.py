@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchorex_plugin.cli.sheet import Sheet
+from anchorex_plugin.cli.sheet import Sheet, tidy
 from anchorex_plugin.ir.source import Input, Source
 from anchorex_plugin.ir.table import Level
 from anchorex_plugin.results.phrases import listed
@@ -134,22 +134,22 @@ def _holds_text(raw: Input) -> bool:
 
 
 def _by_spelling(levels: Sequence[Level]) -> dict[str, list[str]]:
-    """The text levels, by their spelling without padding."""
+    """The text levels, by their tidy spelling."""
     spellings: dict[str, list[str]] = {}
     for level in levels:
         if isinstance(level, str):
-            spellings.setdefault(level.strip(), []).append(level)
+            spellings.setdefault(tidy(level), []).append(level)
     return spellings
 
 
 def _spelled(cell: str, spellings: Mapping[str, list[str]]) -> str | None:
-    levels = spellings.get(cell.strip(), [])
+    levels = spellings.get(tidy(cell), [])
     if len(levels) < 2:
         return levels[0] if levels else None
     # A cell that starts with no space may have lost some, as padding after the separator.
     exact = [level for level in levels if cell in (level, level.lstrip(" "))]
     if len(exact) != 1:
-        raise ValueError(f"could be any of {listed([*map(repr, levels)])}, which differ only in spaces")
+        raise ValueError(f"could be any of {listed([*map(repr, levels)])}, which look alike")
     return exact[0]
 
 

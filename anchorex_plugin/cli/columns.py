@@ -22,9 +22,14 @@ def model_columns(source: Source, sheets: Sequence[Sheet], label: str | None, gi
     if given and not len(given) == len(set(given)) == width:
         raise InputError(f"--columns must list {counted(width, 'distinct name')}, not {names_text(given, most=12)}.")
     names = source.names or given or _agreed_columns(sheets, label, width)
-    if label is not None and resolve([label], names)[0] in names:
+    if label is not None and _is_among(label, names, sheets[-1]):
         raise InputError(f"--label names {label!r}, which is one of the model's inputs.")
     return names
+
+
+def _is_among(label: str, names: Sequence[Hashable], sheet: Sheet) -> bool:
+    (j,) = sheet.find([label])
+    return j is not None and j in sheet.find(names)
 
 
 def resolve(typed: Sequence[str], names: Sequence[Hashable]) -> list[Hashable]:
@@ -35,7 +40,7 @@ def resolve(typed: Sequence[str], names: Sequence[Hashable]) -> list[Hashable]:
 
 def _agreed_columns(sheets: Sequence[Sheet], label: str | None, width: int) -> list[str]:
     """A model without names tells only how many columns it takes, so one file must hold just those."""
-    headers = [[name for name in sheet.header if name and name != label] for sheet in sheets]
+    headers = [_candidates(sheet, label) for sheet in sheets]
     for sheet, header in zip(sheets, headers, strict=True):
         _expect_names(sheet, header)
     names = next((header for header in headers if len(header) == width), None)
@@ -45,15 +50,19 @@ def _agreed_columns(sheets: Sequence[Sheet], label: str | None, width: int) -> l
             f"The model takes {counted(width, 'unnamed column')}, but {sheets[0].path} has {len(headers[0])}: "
             f"{names_text(headers[0], most=8)}. {advice if len(headers[0]) > width else ''}".strip()
         )
-    for header in headers:
-        if set(header) >= set(names) and list(dict.fromkeys(x for x in header if x in names)) != [
-            *dict.fromkeys(names)
-        ]:
+    for sheet in sheets:
+        found = [j for j in sheet.find(names) if j is not None]
+        if found != sorted(found):
             raise InputError(
                 f"{' and '.join(sheet.path for sheet in sheets)} order their columns differently, "
                 f"and the model has no names to tell which is right. {_ADVICE}"
             )
     return names
+
+
+def _candidates(sheet: Sheet, label: str | None) -> list[str]:
+    skipped = [] if label is None else sheet.find([label])
+    return [name for j, name in enumerate(sheet.header) if name and j not in skipped]
 
 
 def _expect_names(sheet: Sheet, header: list[str]) -> None:

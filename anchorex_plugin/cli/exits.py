@@ -39,8 +39,9 @@ class Program(click.Group):
     """Ends a mistake with one line, and keeps status 1, which click gives to any failure, for a refuted rule."""
 
     def main(self, *args: Any, **options: Any) -> NoReturn:
+        options["standalone_mode"] = False
         try:
-            sys.exit(super().main(*args, **options | {"standalone_mode": False}))
+            sys.exit(super().main(*args, **options))
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             sys.exit(Status.MISTAKE)

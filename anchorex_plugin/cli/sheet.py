@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,11 @@ _SEPARATORS = "\t;,|"
 _NEEDS_HEADER = "The first line must name the columns, with no title above it."
 
 
+def tidy(text: str) -> str:
+    """Text without what the eye cannot see: padding, the kind of space, and how accents are composed."""
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
+
+
 @dataclass(frozen=True)
 class Sheet:
     path: str
@@ -28,12 +34,19 @@ class Sheet:
     lines: list[int]
     """Where each record is in the file."""
 
-    def columns(self, names: Sequence[Hashable]) -> list[list[str]]:
-        """The cells under each name."""
+    def find(self, names: Sequence[Hashable]) -> list[int | None]:
+        """Where each name is. Capitals count only where they tell names apart."""
+        wanted, header = [tidy(str(name)) for name in names], [tidy(name) for name in self.header]
+        if all(len(set(group)) == len({name.casefold() for name in group}) for group in (wanted, header)):
+            wanted, header = [name.casefold() for name in wanted], [name.casefold() for name in header]
         try:
-            found = find_columns([str(name).strip() for name in names], self.header)
+            return find_columns(wanted, header)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from error
+
+    def columns(self, names: Sequence[Hashable]) -> list[list[str]]:
+        """The cells under each name."""
+        found = self.find(names)
         if absent := [repr(name) for name, j in zip(names, found, strict=True) if j is None]:
             header = listed([repr(name) for name in self.header if name], most=8)
             advice = f" {_NEEDS_HEADER}" * (len(absent) == len(names) > 1)

@@ -1,0 +1,81 @@
+"""Small model files with their CSV files, and a way to run the command on them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from anchorex_plugin.cli import main
+
+REGIONS = ["NA", "007", "Île, sud", "EU"]
+
+
+@dataclass
+class Files:
+    model: Path
+    rows: Path
+    references: Path
+    X: pd.DataFrame
+    y: pd.Series
+
+    @property
+    def explain(self):
+        return "explain", self.model, self.rows, "--references", self.references, "--label", "target"
+
+
+def anchorex(*arguments, **options):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def refusal(*arguments):
+    """The one line with which the command turns down a mistake."""
+    result = anchorex(*arguments)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1), result.output
+    return result.stderr
+
+
+def loans(n=200):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"age": rng.integers(18, 70, n) * 1.0, "debt": rng.normal(0, 9, n).round(2), "region": rng.choice(REGIONS, n)}
+    )
+    score = (X.age > 40) * 1 + (X.debt < 1.5) + X.region.isin(["NA", "007"])
+    return X, (score >= 2).astype(int).rename("target")
+
+
+def write_tables(model, X, y):
+    files = Files(model, model.with_name("rows.csv"), model.with_name("ref.csv"), X, y)
+    X[:6].to_csv(files.rows, index=False)
+    X.join(y)[6:60].to_csv(files.references, index=False)
+    return files
+
+
+def small_forest():
+    return RandomForestClassifier(5, max_depth=4, random_state=0)
+
+
+def named_onnx(folder, labels=("no", "yes")):
+    """A pipeline with an input per column."""
+    X, y = loans()
+    y = y.map(dict(enumerate(labels)))
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["region"]), remainder="passthrough")
+    pipeline = make_pipeline(encoder, small_forest()).fit(X, y)
+    sample = X[:1].astype({"age": "f4", "debt": "f4", "region": object})
+    (folder / "model.onnx").write_bytes(to_onnx(pipeline, sample).SerializeToString())
+    return write_tables(folder / "model.onnx", X, y)
+
+
+def unnamed_onnx(folder, flipped=False):
+    """A forest with one matrix as its input."""
+    X, y = loans()
+    X = X.assign(region=X.region.isin(["NA", "007"]) * 1.0)
+    forest = small_forest().fit(X.to_numpy(), 1 - y if flipped else y)
+    (folder / "model.onnx").write_bytes(to_onnx(forest, X[:1].to_numpy("f4")).SerializeToString())
+    return write_tables(folder / "model.onnx", X, y)
