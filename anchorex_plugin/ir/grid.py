@@ -76,13 +76,17 @@ class Grid:
             cells[:, f] = highs.searchsorted(points[:, f])  # NaN sorts last, as the missing cell does
         return cells
 
+    def boxes(self, cells: np.ndarray) -> np.ndarray:
+        """For each row of cells, the least box that holds it."""
+        ordered, boxes = cells < self.n_ordered, np.zeros((len(cells), self.n_slots), np.int32)
+        boxes[:, 0 : self.first_loose[0] : 2] = np.where(ordered, self.n_ordered - cells, 0)
+        boxes[:, 1 : self.first_loose[0] : 2] = np.where(ordered, cells + 1, 0)
+        boxes[np.nonzero(~ordered)[0], (self.first_loose[:-1] + cells - self.n_ordered)[~ordered]] = 1
+        return boxes
+
     def hull(self, cells: np.ndarray) -> np.ndarray:
         """The least box that holds some rows of cells."""
-        ordered, box = cells < self.n_ordered, np.zeros(self.n_slots, np.int32)
-        box[0 : self.first_loose[0] : 2] = np.where(ordered, self.n_ordered - cells, 0).max(axis=0)
-        box[1 : self.first_loose[0] : 2] = np.where(ordered, cells + 1, 0).max(axis=0)
-        box[(self.first_loose[:-1] + cells - self.n_ordered)[~ordered]] = 1
-        return box
+        return self.boxes(cells).max(axis=0)
 
     def box(self, conditions: Iterable[Condition] = (), domain: Domain | None = None) -> np.ndarray:
         """The cells that meet all conditions, one per feature at most, missing only where `domain` allows it."""

@@ -96,4 +96,4 @@ class Source:
     """The largest magnitude that the trees take in a model column."""
     quirks: Quirks = field(default_factory=Quirks)
     formula: Any = None
-    """A PySAT formula over `names`, for a model that has one in place of trees."""
+    """A `Circuit` with an input per column, for a model that has one in place of trees."""

@@ -84,7 +84,7 @@ class Statement:
         return [tuple(dict.fromkeys(c for clause in choice for c in clause)) for choice in product(*parts)]
 
 
-class feature:  # noqa: N801 (it reads as a function)
+class feature:
     """A column or a one-hot group, to compare with a value: `feature("age") < 18`."""
 
     def __init__(self, name: Hashable) -> None:

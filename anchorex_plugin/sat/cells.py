@@ -1,0 +1,98 @@
+"""The domain theory Σ in CNF: one point of a model's grid, and literals for what can be said of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from anchorex_plugin.ir.circuit import FALSE, TRUE, Circuit
+from anchorex_plugin.ir.features import Category, Number
+from anchorex_plugin.ir.model import Model
+
+
+class Cells:
+    """Each slot has a literal per value from 1 up, which says that the point's own box reaches that far."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.grid, self.circuit = model, model.grid, Circuit()
+        self._constraints: list[list[int]] = []
+        self._reaches: list[list[int]] = [[] for _ in range(self.grid.n_slots)]
+        for f in range(len(self.grid.n_cells)):
+            self._add_feature(f)
+        members = np.array([self._test(test) for test in range(len(model.tests.cut))], np.int64)
+        self.of_literal = np.column_stack([members, -members]).ravel()
+        """The CNF literal for each of the model's literals."""
+        self._constraints += [self.of_literal[clause].tolist() for clause in model.clauses]
+
+        # Each slot's literals end with one that is never true, for a box that leaves the slot free.
+        sizes = [len(literals) + 1 for literals in self._reaches]
+        self._first = np.cumsum([0, *sizes])[:-1]
+        self._flat = np.array([x for literals in self._reaches for x in (*literals, FALSE)], np.int64)
+        self._limits = np.where(np.repeat(self.grid.is_pinned, sizes), TRUE, -self._flat)
+        self._variables = np.abs(self._flat) - 1
+        self._pinned = np.flatnonzero(self.grid.is_pinned)
+        self._n_read = self.circuit.n_variables
+
+    def clauses(self) -> Iterator[list[int]]:
+        yield from self.circuit.clauses()
+        yield from self._constraints
+        yield [TRUE, self.circuit.n_variables]  # so that a solver's models hold every variable
+
+    def limits(self, box: np.ndarray) -> np.ndarray:
+        """Per slot, the literal that keeps the point in the box."""
+        return self._limits[self._first + box]
+
+    def region(self, assignment: list[int]) -> np.ndarray:
+        """The cell that a solver's model stands for."""
+        values = np.array(assignment[: self._n_read], np.int64)
+        region = np.add.reduceat(values[self._variables] == self._flat, self._first)
+        if len(self._pinned):
+            features = self.grid.slot_feature[self._pinned[region[self._pinned] > 0]]
+            region[2 * features] = region[2 * features + 1] = 0
+        return region
+
+    def columns_set(self) -> list[int]:
+        """For each raw column of a Boolean model, the literal that says it holds 1."""
+        literals = {}
+        for f, feature in enumerate(self.grid.domain.features):
+            for i, column in enumerate(feature.columns):
+                if isinstance(feature, Number):
+                    ones = self.grid.values(f) != 0
+                else:
+                    ones = feature.levels if isinstance(feature, Category) else np.arange(len(feature.levels)) == i
+                literals[column] = self.circuit.any_of(self._at(f, cell) for cell in np.flatnonzero(ones).tolist())
+        return [literals[column] for column in sorted(literals)]
+
+    def _add_feature(self, f: int) -> None:
+        circuit, n = self.circuit, int(self.grid.n_ordered[f])
+        unordered = [circuit.new_input() for _ in range(self.grid.n_cells[f] - n)]
+        earlier = FALSE
+        for cell in unordered:
+            self._constraints.append([-earlier, -cell])
+            earlier = circuit.any_of([earlier, cell])
+        if n:
+            at_most = [*(circuit.new_input() for _ in range(n - 1)), -earlier]
+            self._constraints += [[-lower, upper] for lower, upper in pairwise(at_most)]
+            self._reaches[2 * f] = at_most[::-1]
+            self._reaches[2 * f + 1] = [circuit.all_of([-earlier, -under]) for under in (FALSE, *at_most[:-1])]
+        else:
+            self._constraints.append(unordered)
+        for slot, cell in enumerate(self.grid.loose_cells(f).tolist(), self.grid.first_loose[f]):
+            self._reaches[slot] = [unordered[cell - n] if cell >= n else self._at(f, cell)]
+
+    def _at(self, f: int, cell: int) -> int:
+        n = self.grid.n_ordered[f]
+        if cell >= n:
+            return self._reaches[self.grid.first_loose[f] + cell - n][0]
+        return self.circuit.all_of([self._reaches[2 * f][-1 - cell], self._reaches[2 * f + 1][cell]])
+
+    def _test(self, test: int) -> int:
+        tests, grid, circuit = self.model.tests, self.grid, self.circuit
+        f, cut = tests.feature[test], tests.cut[test]
+        under = self._reaches[2 * f][-1 - cut] if cut >= 0 else FALSE
+        flags = list(zip(range(*grid.first_loose[f : f + 2]), tests.flags[tests.first_flag[test] :], strict=False))
+        holes = [-self._reaches[slot][0] for slot, flag in flags if not flag and grid.is_pinned[slot]]
+        extras = [self._reaches[slot][0] for slot, flag in flags if flag]
+        return circuit.any_of([circuit.all_of([under, *holes]), *extras])
