@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import subprocess
 import sys
 
@@ -142,9 +143,13 @@ def test_ctrl_c_before_any_row_leaves_the_old_output(files, tmp_path, monkeypatc
     assert output.read_text() == "old"
 
 
-def test_a_closed_pipe_is_quiet(files):
-    command = [sys.executable, "-m", "anchorex_plugin", "inspect", files.model]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_is_quiet(files, tmp_path, unbuffered):
+    pd.concat([files.X] * 5).to_csv(tmp_path / "many.csv")
+    command = [sys.executable, "-m", "anchorex_plugin", "explain", files.model, tmp_path / "many.csv"]
+    settings = os.environ | {"PYTHONUNBUFFERED": unbuffered, "TQDM_DISABLE": "1"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=settings) as process:
+        assert process.stdout.readline() == b"Row 0\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 

@@ -22,7 +22,9 @@ class Status(IntEnum):
 
 def show(text: str) -> None:
     """Write a result to stdout, in UTF-8 as a file would be."""
-    click.echo(text.removesuffix("\n").encode())
+    click.echo(text.removesuffix("\n").encode(), nl=False)
+    # An unbuffered stdout cuts a write short in silence. Only the next one reports the full disk or closed pipe.
+    click.echo(b"")
 
 
 def remark(text: str) -> None:
