@@ -68,7 +68,8 @@ def _tree_values(source: Source, rows: np.ndarray, background: np.ndarray, class
 
 def _recode(source: Source, splits: Splits, rows: np.ndarray) -> Recoded:
     """A column becomes its rank among its thresholds. A split that is no threshold gets a column of its own."""
-    columns, origin = [], []
+    columns: list[np.ndarray] = []
+    origin: list[int] = []
     split_column, split_cut = np.zeros(len(splits.column), np.intp), np.zeros(len(splits.column))
     for column in np.unique(splits.column):
         at, values = np.flatnonzero(splits.column == column), rows[:, column]

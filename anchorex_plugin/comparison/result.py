@@ -72,7 +72,7 @@ class RowComparison:
 
     @property
     def verdict_text(self) -> str:
-        fixing, prediction = f"Fixing the top {len(self.top)}", name_text(self.rule.prediction)
+        fixing, prediction = f"Fixing the top {len(self.top)}", f"the prediction {name_text(self.rule.prediction)}"
         if self.verdict.holds:
             return f"{fixing} forces {prediction} (proven)."
         if self.verdict.holds is None:

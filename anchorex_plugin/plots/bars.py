@@ -96,17 +96,16 @@ def _one_row(row: RowComparison, most: int, ax: Any, show: bool) -> Any:
         if members.any():
             canvas.ax.barh(np.flatnonzero(members), values[members], 0.66, label=label, **style)
     canvas.ax.axvline(0, color=INK, linewidth=0.8)
-    canvas.ax.axhline(
-        len(row.top) - 0.5, color=INK, linewidth=0.8, linestyle="--", label=f"end of the top {len(row.top)}"
-    )
+    if 0 < (n_top := len(row.top)) < len(names):
+        canvas.ax.axhline(n_top - 0.5, color=INK, linewidth=0.8, linestyle="--", label=f"end of the top {n_top}")
     canvas.label_rows([conditions.get(name) or short_name(name) for name in names])
     for text, is_used in zip(canvas.ax.get_yticklabels(), used, strict=True):
         text.set(color=INK if is_used else "#666666", fontweight="bold" if is_used else "normal")
     label = short_name(row.rule.prediction, 24)
-    _measure(canvas, f"Attribution towards {label}", len(row.attributions) - len(names))
+    _measure(canvas, f"Attribution towards predicting {label}", len(row.attributions) - len(names))
     outcome = {True: "forces", False: "does not force", None: "may or may not force"}[row.verdict.holds]
     rule = f"the rule has {counted(len(conditions), 'feature')}" if row.rule.exists else "there is no rule"
-    title = f"Fixing the top {len(row.top)} {outcome} {label}\nIt takes the top {row.fewest_text}; {rule}"
+    title = f"Fixing the top {n_top} {outcome} the prediction\nIt takes the top {row.fewest_text}; {rule}"
     return canvas.finish(title, show, _UNDER_AXIS_LABEL)
 
 
@@ -118,5 +117,5 @@ def _measure(canvas: Canvas, label: str, n_hidden: int) -> None:
 
 
 def _expect_count(max_display: Any) -> None:
-    if not (isinstance(max_display, Integral) and max_display > 0):
+    if not (isinstance(max_display, Integral) and int(max_display) > 0):
         raise InputError(f"max_display must be a whole number from 1 up, not {max_display!r}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -36,6 +37,7 @@ class Canvas:
 
     def label_rows(self, labels: Sequence[str]) -> None:
         n_lines = 2 if self.row_points >= 2.4 * self.font else 1
+        labels = [re.sub("([<>]=) ", "\\1\N{NO-BREAK SPACE}", text) for text in labels]
         lines = (textwrap.fill(text, _LINE * (3 - n_lines), max_lines=n_lines, placeholder=" …") for text in labels)
         self.ax.set_yticks(range(len(labels)), list(lines), fontsize=self.font, parse_math=False)
 

@@ -55,7 +55,7 @@ def _number_scale(interval: Interval, domain: Domain, values: np.ndarray, width:
     seen = values[np.isfinite(values)].tolist()
     ends = seen if len(set(seen)) > 1 else [*seen, *bounds] or [0.0]
     low, high = min(ends), max(ends)
-    pad = _PAD if ends is seen else 0.2
+    pad = _PAD if ends is seen else 0.3
 
     def place(x: np.ndarray | float) -> np.ndarray:
         share = (np.asarray(x) / 2 - low / 2) / (high / 2 - low / 2) if low < high else np.sign(x - low) + 0.5
@@ -83,7 +83,8 @@ def _level_scale(condition: Levels, domain: Domain, values: np.ndarray, width: f
     counts = np.bincount(values[values >= 0].astype(np.intp), minlength=len(codes))
     order = np.lexsort((-counts, codes != values[-1]))
     sides = [order[is_allowed[order]], order[~is_allowed[order]]]
-    names, allowed, slot_of = [], [], np.zeros(len(codes))
+    names: list[str] = []
+    allowed, slot_of = [], np.zeros(len(codes))
     for side, other in zip(sides, sides[::-1], strict=True):
         room = max(_MOST_NAMED // 2, _MOST_NAMED - len(other))
         groups = np.split(side, range(1, min(room, len(side)))) if len(side) else []

@@ -14,8 +14,8 @@ from anchorex_plugin.results.printing import one_line
 from anchorex_plugin.results.rule import Rule
 
 _MOST_DOTS = 400
-_TOP, _BOTTOM = -0.42, 0.18
-_LANES = (-0.31, -0.12, 0.07)
+_TOP, _BOTTOM = -0.3, 0.3
+_LANES = (-0.19, 0.0, 0.19)
 
 
 def rule(rule: Rule, *, ax: Any = None, show: bool = True) -> Any:
@@ -26,8 +26,8 @@ def rule(rule: Rule, *, ax: Any = None, show: bool = True) -> Any:
     label = short_name(rule.prediction, 24)
     if not rule.exists:
         canvas.say(one_line(rule))
-        return canvas.finish("No rule", show)
-    title = f"The model predicts {label} for every input in the shaded ranges (proven)"
+        return canvas.finish("", show)
+    title = f"The model predicts {label} for every input in all shaded ranges (proven)"
     if rule.digest.n_references:
         title += f"\nCovers {rule.k:,} of {counted(rule.n_same_label, 'reference')} labelled {label}"
         title += f" and {len(rule.conflicts) or 'none'} labelled otherwise"
@@ -62,7 +62,7 @@ def _draw_strips(canvas: Canvas, rule: Rule) -> None:
             canvas.ax.scatter(x, y, s=13 * size, alpha=0.75, label=f"{name} ({len(members):,})", **style)
     style = {"marker": "D", "color": INK, "edgecolor": "white", "linewidth": 0.9, "zorder": 4}
     canvas.ax.scatter(places[-1], rows + _LANES[1], s=60 * size, label="this row", **style)
-    canvas.ax.set(xlim=(-0.005, 1.005), xticks=[])
+    canvas.ax.set(xlim=(-0.005, 1.005), ylim=(len(rows) - 0.4, -0.4), xticks=[])
     canvas.label_rows(list(short_premises(rule).values()))
 
 
