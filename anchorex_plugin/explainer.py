@@ -48,6 +48,8 @@ class AnchoredExplainer:
         method: Literal["box", "sat"] = "box",
     ) -> None:
         _expect_one_of("method", method, "box", "sat")
+        if theory is not None and not hasattr(theory, "restrict"):
+            raise InputError(f"theory must be a Theory, not a {type(theory).__name__}.")
         builder = Builder(read_source(model))
         self._variants = Variants(builder, references, labels, feature_names, theory, method)
         self.fingerprint = builder.fingerprint

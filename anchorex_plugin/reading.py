@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,16 +68,21 @@ def read_rows(data: Any, domain: Domain) -> Rows:
     if domain.quirks.by_position and not isinstance(data, pd.Series | Mapping) and found != sorted(found):
         raise InputError(f"The model takes columns by position. Put them in its order: {list(domain.names)}.")
     if isinstance(data, pd.DataFrame):
-        return _read_columns([data.iloc[:, j] if j is not None else None for j in positions], data.index, domain)
+        series = [data.iloc[:, j] if j is not None else None for j in positions]
+        rows = _read_columns(series, data.index, domain)
+        return _with_sure_form(rows, domain, (_is_numpy(series[j]) for j in domain.numeric_columns))
     if isinstance(data, pd.Series | Mapping):
         values = list(data.values() if isinstance(data, Mapping) else data.to_numpy())
         if any(np.ndim(value) for value in values):
+            if len(lengths := {len(value) for value in values if np.ndim(value)}) > 1:
+                raise InputError(f"The columns differ in length: {sorted(lengths)}.")
             return read_rows(pd.DataFrame(data), domain)
         columns = [pd.Series([values[j]]) if j is not None else None for j in positions]
         label = data.name if isinstance(data, pd.Series) and data.name is not None else 0
         return _read_columns(columns, [label], domain, typed=False)
     columns = [_from_polars(data[names[j]]) if j is not None else None for j in positions]
-    return _without_dense_zero(_read_columns(columns, range(len(data)), domain), domain)
+    rows = _with_sure_form(_read_columns(columns, range(len(data)), domain), domain, [False])
+    return _without_dense_zero(rows, domain)
 
 
 def read_points(data: Any, domain: Domain) -> np.ndarray:
@@ -107,6 +112,16 @@ def _expect_width(width: int, domain: Domain) -> None:
         raise InputError(f"The model takes {len(domain.names)} columns, but the rows have {width}.")
 
 
+def _with_sure_form(rows: Rows, domain: Domain, is_numpy: Iterable[bool]) -> Rows:
+    """Some steps widen narrow floats that come with other dtypes than numpy's, and some do not."""
+    if domain.quirks.form_matters and rows.table.form.dtypes is not None and not all(is_numpy):
+        raise InputError(
+            "How the model's preprocessing rounds float32 is not certain in a polars frame, or with nullable, Arrow "
+            "or category dtypes. Pass float64, or numpy's own dtypes."
+        )
+    return rows
+
+
 def _without_dense_zero(rows: Rows, domain: Domain) -> Rows:
     tiny = domain.quirks.dense_zero
     if tiny is not None and (rows.table.numbers == tiny).any():
@@ -119,7 +134,13 @@ def _densify(data: Any, domain: Domain) -> np.ndarray:
         raise InputError("This model's treatment of sparse input cannot be proven. Pass dense rows.")
     if np.prod(data.shape, dtype=float) > MAX_SPARSE_VALUES:
         raise InputError(f"A sparse matrix may have {MAX_SPARSE_VALUES:,} entries, gaps included. Pass fewer rows.")
+    if data.format in ("csr", "csc") and data.tocoo().tocsr().nnz < data.nnz:
+        raise InputError(
+            "The sparse matrix stores an entry twice, and the model may read either. Call sum_duplicates()."
+        )
     dense = data.toarray()
+    if not domain.quirks.sparse_nan and np.isnan(dense).any():
+        raise InputError("The model rejects a sparse matrix that stores NaN. Pass dense rows.")
     if domain.quirks.absent == "missing":
         stored = data.tocoo()
         is_stored = np.zeros(data.shape, bool)
@@ -171,6 +192,8 @@ def _read_columns(columns: list[pd.Series | None], index: Any, domain: Domain, t
             if domain.quirks.ascii_levels and not all(str(level).isascii() for level in categories[j]):
                 raise InputError(f"{domain.names[j]!r} has non-ASCII levels, with which the model misreads the others.")
         dtype = column.cat.categories.dtype if is_category else column.dtype
+        if isinstance(dtype, pd.SparseDtype):
+            raise InputError(f"{domain.names[j]!r} has a sparse dtype. Pass it dense, or in a scipy sparse matrix.")
         dtypes[j] = np.dtype(getattr(dtype, "numpy_dtype", dtype)) if dtype.kind in "biuf" else np.dtype(object)
         if j not in numeric:
             coded[j] = _code(column)
@@ -184,6 +207,10 @@ def _read_columns(columns: list[pd.Series | None], index: Any, domain: Domain, t
     narrow = next(filter(_is_narrow, dtypes.values()), None)
     form = Form(dtypes=None if narrow is None else tuple(dtypes.get(j, narrow).name for j in range(len(columns))))
     return Rows(Table(domain.names, numbers, coded, form), index, kinds, categories if typed else {})
+
+
+def _is_numpy(column: Any) -> bool:
+    return isinstance(column.dtype, np.dtype)
 
 
 def _is_narrow(dtype: np.dtype) -> bool:
@@ -201,7 +228,7 @@ def _from_polars(column: Any) -> pd.Series:
 
 def _expect_category_dtype(column: pd.Series, j: int, is_category: bool, domain: Domain) -> None:
     wanted = domain.quirks.category_typed
-    if wanted is None or is_category == (j in wanted):
+    if wanted is None or is_category == (j in wanted) or j in domain.quirks.by_value:
         return
     if is_category:
         raise InputError(f"{domain.names[j]!r} has the category dtype, whose codes the model would read. Pass numbers.")
@@ -214,14 +241,16 @@ def _to_numbers(column: pd.Series, name: Hashable, largest_integer: int) -> np.n
         raise InputError(f"The model takes numbers in {name!r}, which holds {column.dtype}.")
     try:
         numbers = column.to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"The model takes numbers in {name!r}: {error}.") from error
-    if column.dtype.kind in "iu":
+    if column.dtype.kind in "iu" or column.dtype == np.longdouble:
         _expect_exact(column.dropna().to_numpy(), largest_integer, repr(name))
     return numbers
 
 
 def _expect_exact(values: np.ndarray, largest: int, subject: str) -> None:
+    if values.dtype.kind == "f" and values.dtype.itemsize > 8:
+        raise InputError(f"{subject} holds {values.dtype}, which the model rounds. Pass float64.")
     if values.dtype.kind in "iu" and values.size and max(int(values.max()), -int(values.min())) > largest:
         raise InputError(f"{subject} holds integers beyond {largest:,}, which the model rounds. Pass them as float64.")
 

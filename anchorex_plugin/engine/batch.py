@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 from tqdm import tqdm
 
 from anchorex_plugin.engine.stage import Stage
+from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.search.searcher import Searcher
 from anchorex_plugin.search.task import Task
 
@@ -35,6 +37,8 @@ class Batch(Generic[Answer]):
         return Batch, (self.solve,)
 
     def run(self, jobs: Sequence[Job], n_jobs: int | None, progress: bool | str) -> None:
+        if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+            raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
         total, n_workers = sum(len(tasks) for _, tasks in jobs), effective_n_jobs(n_jobs)
         if progress and total > (progress == "auto"):
             self._bar = tqdm(total=total, unit="row", delay=_SECONDS_BEFORE_BAR * (progress == "auto"), leave=False)
@@ -43,7 +47,7 @@ class Batch(Generic[Answer]):
                 for stage, tasks in jobs:
                     self._work(stage, list(tasks.items()))
                 return
-            size = -(-total // (n_workers * _CHUNKS_PER_WORKER))
+            size = -(-total // (n_workers * _CHUNKS_PER_WORKER)) or 1
             listed = [(stage, list(tasks.items())) for stage, tasks in jobs]
             chunks = [(stage, tasks[i : i + size]) for stage, tasks in listed for i in range(0, len(tasks), size)]
             pool = Parallel(n_jobs, prefer="threads", return_as="generator_unordered", batch_size=1)

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from anchorex_plugin.engine.batch import Job
 from anchorex_plugin.engine.stage import Stage
@@ -14,6 +15,7 @@ from anchorex_plugin.engine.witness import nearest_point, record, witness
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.table import Table
+from anchorex_plugin.reading import plain
 from anchorex_plugin.results.answers import Contrast
 from anchorex_plugin.results.rule import Evidence, References, Rule, Stats
 from anchorex_plugin.search.task import Finding, Solution, Task
@@ -36,7 +38,8 @@ class Question(NamedTuple):
 
 def pose(groups: Sequence[Group], avoid: Any, **options: Any) -> tuple[dict[int, Question], list[Job]]:
     """A question per row, by position, and the jobs that answer them."""
-    questions, jobs, avoid = {}, [], [avoid] if isinstance(avoid, str | int) else list(avoid or ())
+    questions, jobs = {}, []
+    avoid = [] if avoid is None else [plain(name) for name in (avoid if is_list_like(avoid) else [avoid])]
     for stage, positions, points, missing in groups:
         avoided, names = _features_named(avoid, stage.domain), [feature.name for feature in stage.domain.features]
         cells, classes, stable = stage.classify(points)

@@ -27,6 +27,10 @@ class Quirks:
     largest_frame_integer: int = 2**53
     category_typed: tuple[int, ...] | None = None
     """For a model that reads the codes of pandas' category dtype: the columns that must have it. No other may."""
+    by_value: tuple[int, ...] = ()
+    """Columns that may have the category dtype all the same, because a step reads their values first."""
+    sparse_nan: bool = True
+    """Whether a sparse matrix may store NaN."""
     none_refused: tuple[int, ...] = ()
     """Numeric columns in which the model tells None from NaN."""
     ascii_levels: bool = False

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from anchorex_plugin.ir.errors import ModelError, UnsupportedModelError
 from anchorex_plugin.ir.source import Decision, Input, Source, Tree
-from anchorex_plugin.ir.table import Level, Table
+from anchorex_plugin.ir.table import Level, Quirks, Table
 
 Reader = TypeVar("Reader")
 
@@ -56,6 +56,7 @@ def bare_source(model: Any, trees: list[Tree], decision: Decision) -> Source:
         decision=decision,
         predict=OnTable(model.predict, names_in(model)),
         names=names_in(model),
+        quirks=Quirks(sparse_nan=False),
     )
 
 

@@ -115,8 +115,9 @@ def _quirks(trace: Trace, columns: list[Column], inner: Quirks, sample: Any, typ
     # One float64 column makes the whole matrix float64.
     widened = any(c.holds == "scaled values" or (c.dtype is not None and c.dtype == np.float64) for c in columns)
     largest = inner.largest_frame_integer if is_frame or widened else inner.largest_array_integer
-    # The category dtype reaches the model only in a frame, and an encoder takes it in any case.
-    keeps_dtypes = is_frame and inner.category_typed is not None and (typed or not trace.levels)
+    # The category dtype reaches the model only in a frame, and only on a column that is passed on as it is.
+    keeps_dtypes = is_frame and inner.category_typed is not None
+    passed_on = {column.raw for column in columns if column.holds == "raw values"}
     # Encoders reject sparse rows. Other steps may or may not keep them sparse, so the model must not care.
     takes_sparse = not trace.levels and inner.absent == "zero" and inner.dense_zero is None
     return Quirks(
@@ -125,6 +126,8 @@ def _quirks(trace: Trace, columns: list[Column], inner: Quirks, sample: Any, typ
         largest_array_integer=largest,
         largest_frame_integer=largest,
         category_typed=typed if keeps_dtypes else None,
+        by_value=tuple(sorted(trace.read - passed_on - set(typed))) if keeps_dtypes else (),
+        sparse_nan=inner.sparse_nan,
         none_refused=tuple(sorted(trace.keep_none - trace.levels.keys())),
         ascii_levels=inner.ascii_levels and bool(typed),
     )

@@ -94,7 +94,9 @@ def read_learner(learner: dict[str, Any], usage: Usage) -> Source:
         overrides=reader.overrides,
         transform=columns.to_codes if columns.levels else None,
         limit=usage.limit,
-        quirks=Quirks(absent="missing", category_typed=tuple(columns.levels), ascii_levels=True),
+        quirks=Quirks(
+            absent="missing", category_typed=tuple(columns.levels), ascii_levels=True, by_position=columns.names is None
+        ),
     )
 
 
