@@ -1,0 +1,28 @@
+"""ONNX models, with onnxruntime's label on the CPU as the truth.
+
+The graph holds one TreeEnsembleClassifier, or one TreeEnsemble from whose scores it derives a label. `tracing` lists
+what may stand in front of the trees, `labels` what may stand behind them, and `runtime` how rows are fed.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from anchorex_plugin.ir.source import Source
+
+
+def read(model: Any) -> Source:
+    """Read a `ModelProto`."""
+    from anchorex_adapters.onnx.reader import read_proto
+
+    return read_proto(model)
+
+
+def read_file(path: Path) -> Source | None:
+    """Read a `.onnx` file. External data is never loaded."""
+    if path.suffix.lower() != ".onnx":
+        return None
+    from anchorex_adapters.onnx.graph import load
+
+    return read(load(path))
