@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 from .brute_force import seeds
-from .random_ir import TIE, constrained_problem, fitted_problem, written_problem
+from .random_ir import (
+    TIE,
+    Problem,
+    constrained_problem,
+    cuts_of,
+    fitted_problem,
+    random_rows,
+    random_source,
+    truth_of,
+    written_problem,
+)
 
 
 def explain_and_judge(problem, **options):
@@ -38,6 +48,15 @@ def test_written_models(seed):
 @pytest.mark.parametrize("seed", seeds(80))
 def test_written_models_under_a_theory(seed):
     explain_and_judge(constrained_problem(np.random.default_rng([7, seed])))
+
+
+@pytest.mark.parametrize("seed", seeds(12))
+def test_hundreds_of_references(seed):
+    rng = np.random.default_rng([8, seed])
+    source, _ = random_source(rng, 3 + seed % 5, 12, 3, n_cuts=4 if seed % 5 < 2 else 2, n_classes=2, leaves="dyadic")
+    references = random_rows(rng, source, rng.integers(130, 400), 0.05 * (seed % 2))
+    labels = source.predict(references) ^ (rng.random(len(references)) < 0.02)
+    explain_and_judge(Problem(source, truth_of(source), cuts_of(source), references[:2], references, labels))
 
 
 @pytest.mark.parametrize("seed", seeds(20))

@@ -1,0 +1,1 @@
+"""Random models from every adapter, with their rules judged by the library alone."""
