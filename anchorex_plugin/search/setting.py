@@ -43,7 +43,7 @@ def _tolls(model: Model, forks: np.ndarray, parents: np.ndarray) -> tuple[np.nda
         np.add.at(size, parents[start:end], size[start:end])
         end = start
     weight = np.bincount(model.node_literal[forks] >> 1, size[forks], len(tests.cut))
-    weight *= _TOLL_OF_ALL_TESTS / max(weight.sum(), 1)
+    weight = weight * _TOLL_OF_ALL_TESTS / max(weight.sum(), 1)
     first_test = np.searchsorted(tests.feature, np.arange(len(grid.n_cells) + 1))
     sides, loose = [], []
     for f, n in enumerate(grid.n_ordered):
