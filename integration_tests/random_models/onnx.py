@@ -26,10 +26,10 @@ DTYPES = {"tensor(float)": "f4", "tensor(double)": "f8", "tensor(int64)": "i8", 
 DTYPES |= {"tensor(bool)": bool, "tensor(string)": object}
 
 
-def runtime_predict(model, threads=1):
+def runtime_predict(model):
     """onnxruntime's labels for the untouched model, fed as its users feed it."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     inputs = session.get_inputs()
 
@@ -84,7 +84,8 @@ def classifier_node(trees, labels, source="X", double=False, **changes):
 
     for t, tree in enumerate(trees):
         add(t, tree, len(rows))
-    names = ["treeids", "nodeids", "modes", "featureids", "values", "missing_value_tracks_true", "truenodeids", "falsenodeids"]
+    names = ["treeids", "nodeids", "modes", "featureids", "values", "missing_value_tracks_true"]
+    names += ["truenodeids", "falsenodeids"]
     attributes = {f"nodes_{name}": [row[i] for row in rows] for i, name in enumerate(names)}
     for i, name in enumerate(["treeids", "nodeids", "ids", "weights"]):
         attributes[f"class_{name}"] = [row[i] for row in weights]

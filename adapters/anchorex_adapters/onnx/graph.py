@@ -81,6 +81,10 @@ class Graph:
     def __init__(self, model: ModelProto) -> None:
         self.model, graph = model, model.graph
         expect(len(graph.node) > 0, "it has no nodes")
+        # Protobuf hands over a name that is not UTF-8 as bytes.
+        names = [name for node in graph.node for name in (node.op_type, node.domain, *node.input, *node.output)]
+        names += [value.name for value in (*graph.input, *graph.output)]
+        expect(all(isinstance(name, str) for name in names), "a name is not text")
         tensors = [*graph.initializer, *(attribute.t for node in graph.node for attribute in node.attribute)]
         if any(tensor.data_location == TensorProto.EXTERNAL for tensor in tensors):
             raise UnsupportedModelError("The ONNX model keeps tensors in other files. Save it as a single file.")
@@ -129,7 +133,7 @@ class Graph:
 def _only_ensemble(nodes: list[NodeProto]) -> NodeProto:
     ensembles = [node for node in nodes if operator(node).startswith("TreeEnsemble")]
     if not ensembles:
-        found = ", ".join(sorted({str(node.op_type) for node in nodes})[:10])
+        found = ", ".join(sorted({node.op_type for node in nodes})[:10])
         raise UnsupportedModelError(f"The ONNX model has no {' or '.join(_ENSEMBLES)} node, only {found}.")
     if len(ensembles) > 1:
         raise unsupported(ensembles[1], "a graph may hold one ensemble; bagging and AdaBoost exports hold several")

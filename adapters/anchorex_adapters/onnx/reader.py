@@ -18,6 +18,7 @@ from anchorex_adapters.onnx.trees import build_trees
 from anchorex_adapters.onnx.votes import classifier_votes, ensemble_votes, tally
 from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.source import Source
+from anchorex_plugin.ir.table import Quirks
 
 _PRECISION: dict[str, type[np.floating]] = {
     "tensor(double)": np.float64,
@@ -52,8 +53,10 @@ def read_proto(model: Any) -> Source:
     whole.native.get_outputs()  # a model that onnxruntime cannot load fails here, and not at the first row
     ignored = frozenset(j for j, raw in enumerate(inputs) if raw.kind == "ignored")
     runner = Runner(ports, ignored, nodes.member_columns, front, whole)
-    # Thresholds already allow for a cast to float32. Only probing finds the range of an int32.
-    bare = [port.name for port in ports] == list(ensemble.input) and not trace.computed and ports[0].dtype != np.int32
+    # Thresholds already allow for a cast to float32, but not for an int32's range or a level cut to an integer.
+    uncut = ports[0].dtype.kind == "f" or (ports[0].dtype == np.int64 and {raw.kind for raw in inputs} == {"integer"})
+    bare = uncut and [port.name for port in ports] == list(ensemble.input) and not trace.computed
+    names = column_names(ports)
     return Source(
         description=f"ONNX {ensemble.op_type}",
         classes=tail.rename(graph, votes.labels),
@@ -61,9 +64,10 @@ def read_proto(model: Any) -> Source:
         trees=trees,
         decision=decision,
         predict=runner.predict,
-        names=column_names(ports),
+        names=names,
         overrides=overrides,
         transform=None if bare else runner.transform,
         feeds=None if bare else trace.feeds.tolist(),
         accepts_missing=column_type in ("tensor(float)", "tensor(double)"),
+        quirks=Quirks(by_position=names is None),
     )
