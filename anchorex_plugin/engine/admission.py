@@ -29,7 +29,8 @@ def expect_admitted(domain: Domain, table: Table, index: Sequence[Hashable], nou
 def _fault(domain: Domain, table: Table, row: int, f: int, by_theory: bool) -> str:
     feature, record = domain.features[f], table.record(row)
     if isinstance(feature, OneHot):
-        ones = {domain.names[j]: float(table.numbers[row, j]) for j in feature.columns if table.numbers[row, j] != 0}
+        values = {domain.names[j]: record[table.names[j]] for j in feature.columns}
+        ones = {name: value for name, value in values.items() if value not in {0}}
         return f"breaks the theory's one-hot group {feature.name!r}: its columns other than 0 are {ones}"
     value = record[table.names[feature.column]]
     subject = (

@@ -152,6 +152,8 @@ class Variants:
             domain, kinds, categories = self.widest(shape.names, shape.form), dict(shape.kinds), dict(shape.categories)
             features = list(domain.features)
             for i, feature in enumerate(features):
+                if self.source.inputs[feature.columns[0]].kind == "bool":
+                    continue
                 if isinstance(feature, Number) and feature.column in categories:
                     features[i] = Category(feature.name, feature.column, _as_numbers(categories[feature.column]))
                 elif isinstance(feature, Number) and feature.column in kinds and feature.kind != "bool":

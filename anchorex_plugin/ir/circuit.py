@@ -52,7 +52,7 @@ class Circuit:
         values[self.inputs] = rows.T
         for operands, gate in self.gates.items():
             literals = np.array(operands)
-            values[gate] = (values[abs(literals)] == (literals > 0)[:, None]).all(axis=0)
+            values[gate] = (values[np.abs(literals)] == (literals > 0)[:, None]).all(axis=0)
         return values[abs(self.output)] == (self.output > 0)
 
     def clauses(self) -> Iterator[list[int]]:

@@ -69,6 +69,10 @@ class OneHot:
 
     def read(self, table: Table) -> np.ndarray:
         block = table.numbers[:, list(self.columns)]
+        for i, column in enumerate(self.columns):
+            if column in table.coded:
+                codes, values = table.coded[column]
+                block[:, i] = np.array([value if value in {0, 1} else np.nan for value in values])[codes]
         ones = (block == 1).sum(axis=1)
         level = np.where(ones == 1, (block == 1).argmax(axis=1), len(self.columns))
         valid = ((block == 0) | (block == 1)).all(axis=1) & (ones <= 1) & (level < len(self.levels))

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from anchorex_plugin.ir.circuit import FALSE, TRUE, Circuit
-from anchorex_plugin.ir.features import Category, Number
+from anchorex_plugin.ir.features import OneHot
 from anchorex_plugin.ir.model import Model
 
 
@@ -58,10 +58,7 @@ class Cells:
         literals = {}
         for f, feature in enumerate(self.grid.domain.features):
             for i, column in enumerate(feature.columns):
-                if isinstance(feature, Number):
-                    ones = self.grid.values(f) != 0
-                else:
-                    ones = feature.levels if isinstance(feature, Category) else np.arange(len(feature.levels)) == i
+                ones = self.grid.values(f) == (i if isinstance(feature, OneHot) else 1)
                 literals[column] = self.circuit.any_of(self._at(f, cell) for cell in np.flatnonzero(ones).tolist())
         return [literals[column] for column in sorted(literals)]
 

@@ -12,6 +12,7 @@ from anchorex_plugin.search.native.host import CHECK, Line
 from anchorex_plugin.search.setting import Setting
 
 _CORES_KEPT = 32
+_SOLVERS_KEPT = 100
 _FREE = np.iinfo(np.int32).max
 
 
@@ -45,7 +46,7 @@ class CnfChecker:
             self._duel(label, 1 - label).oracle.load()
 
     def reset(self) -> None:
-        if not self.verdicts_only:
+        if not self.verdicts_only or len(self._duels) > _SOLVERS_KEPT:
             self._duels.clear()
 
     def check(self) -> int:

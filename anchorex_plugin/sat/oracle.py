@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import islice
 
-from pysat.solvers import Gluecard4
+from pysat.solvers import Minicard
 
 from anchorex_plugin.search.checker import UNLIMITED
 from anchorex_plugin.search.native.host import Line
 
-_CLAUSES_PER_SLICE = 2000
-_WORK_PER_SLICE = 5_000_000
+_CLAUSES_PER_POLL = 1000
+_SECONDS_PER_POLL = 0.005
+_WORK_UNWATCHED = 5_000_000
 _WORK_PER_PROPAGATION = 150
 _WORK_PER_CALL = 30_000
 
@@ -21,8 +23,8 @@ class GaveUp(Exception):
     """The time or the budget ran out before the answer."""
 
 
-class Oracle(Gluecard4):
-    """Glucose, with cardinality constraints. It loads and solves in slices of a few milliseconds."""
+class Oracle(Minicard):
+    """MiniSat with cardinality constraints. Glucose stops only at a restart, which can be seconds away."""
 
     def __init__(self, line: Line) -> None:
         super().__init__()
@@ -36,9 +38,9 @@ class Oracle(Gluecard4):
 
     def load(self) -> None:
         while self._queued:
-            clauses = list(islice(self._queued[0], _CLAUSES_PER_SLICE))
+            clauses = list(islice(self._queued[0], _CLAUSES_PER_POLL))
             self.append_formula(clauses)
-            if len(clauses) < _CLAUSES_PER_SLICE:
+            if len(clauses) < _CLAUSES_PER_POLL:
                 self._queued.popleft()
             elif self._line.expired():
                 raise GaveUp
@@ -46,18 +48,35 @@ class Oracle(Gluecard4):
     def solve(self, assumptions: Sequence[int] = (), budget: int = UNLIMITED) -> bool:
         """`budget` is in the search's units of work."""
         self.load()
-        host = self._line.host
-        limit = host.work + budget
-        while host.work <= limit and not self._line.expired():
-            self.prop_budget(1 + min(limit - host.work, _WORK_PER_SLICE) // _WORK_PER_PROPAGATION)
-            # Expecting an interrupt makes PySAT release the GIL and leave Ctrl-C to Python.
-            answer = super().solve_limited(assumptions, expect_interrupt=True)
-            before, self._propagations = self._propagations, self.accum_stats()["propagations"]
-            host.work += _WORK_PER_CALL + _WORK_PER_PROPAGATION * (self._propagations - before)
-            if answer is not None:
-                return answer
-        raise GaveUp
+        if self._line.expired():
+            raise GaveUp
+        answer = self._attempt(assumptions, min(budget, _WORK_UNWATCHED))
+        if answer is None and budget > _WORK_UNWATCHED:
+            answer = self._watched_attempt(assumptions, budget - _WORK_UNWATCHED)
+        if answer is None:
+            raise GaveUp
+        return answer
 
     def solve_limited(self, assumptions: Sequence[int] = (), expect_interrupt: bool = False) -> bool:
         """What PySAT's MaxSAT solver calls."""
         return self.solve(assumptions)
+
+    def _attempt(self, assumptions: Sequence[int], budget: int) -> bool | None:
+        self.prop_budget(1 + budget // _WORK_PER_PROPAGATION)
+        # Expecting an interrupt makes PySAT release the GIL and leave Ctrl-C to Python.
+        answer = super().solve_limited(assumptions, expect_interrupt=True)
+        before, self._propagations = self._propagations, self.accum_stats()["propagations"]
+        self._line.host.work += _WORK_PER_CALL + _WORK_PER_PROPAGATION * (self._propagations - before)
+        return answer
+
+    def _watched_attempt(self, assumptions: Sequence[int], budget: int) -> bool | None:
+        """Solve on another thread, so that this one can read the clock and receive Ctrl-C."""
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                attempt = pool.submit(self._attempt, assumptions, budget)
+                while not (wait([attempt], _SECONDS_PER_POLL).done or self._line.expired()):
+                    pass
+            finally:
+                self.interrupt()
+        self.clear_interrupt()
+        return attempt.result()
