@@ -40,14 +40,17 @@ def column_names(data: Any) -> tuple[Hashable, ...] | None:
     """The names that a frame, a Series or a dict gives its columns."""
     if isinstance(data, pd.Series):
         return None if isinstance(data.index, pd.RangeIndex) else tuple(map(plain, data.index))
+    if not isinstance(data, pd.DataFrame) and hasattr(type(data), "columns") and not hasattr(data, "get_column"):
+        raise InputError(f"Cannot read a {type(data).__name__}. Convert it to a pandas or polars DataFrame.")
     names = data if isinstance(data, Mapping) else getattr(data, "columns", None)
     return None if names is None else tuple(map(plain, names))
 
 
 def find_columns(wanted: Sequence[Hashable], given: Sequence[Hashable]) -> list[int | None]:
     """Where each name is. Boosters store names as text, and LightGBM writes a space as an underscore."""
-    position = {str(name).replace(" ", "_"): j for j, name in enumerate(given)} | {n: j for j, n in enumerate(given)}
-    found = [position.get(name, position.get(str(name).replace(" ", "_"))) for name in wanted]
+    exact, taken = {name: j for j, name in enumerate(given)}, set(wanted)
+    respelled = {str(name).replace(" ", "_"): j for name, j in exact.items() if name not in taken}
+    found = [exact.get(name, respelled.get(str(name).replace(" ", "_"))) for name in wanted]
     counts = Counter(given)
     if repeated := [given[j] for j in found if j is not None and counts[given[j]] > 1]:
         raise InputError(f"The column {repeated[0]!r} appears more than once.")

@@ -122,16 +122,23 @@ class Oracle:
         return np.flatnonzero(inside & self.is_friend)
 
     def most_anchors(self, free=()):
-        """By visiting every valid bounding box of the row and some references. None if there is no rule."""
-        friends, best = np.unique(self.cells[self.is_friend], axis=0), None
-        pending, seen = [self.world.around(self.origin, free)], set()
-        while pending:
-            box = pending.pop()
-            if (key := np.concatenate(box).tobytes()) not in seen and self.is_valid(box):
-                best = max(best or 0, len(self.anchors(box)))
-                pending += [list(map(Axis.adding, self.world.axes, box, friend)) for friend in friends]
-            seen.add(key)
-        return best
+        """Take in or leave out each reference in turn, keeping the bounding box valid. None if there is no rule."""
+
+        def best_from(box, friends, best):
+            hulls = [(list(map(Axis.adding, self.world.axes, box, self.cells[i])), i) for i in friends]
+            inside = set(self.anchors(box))
+            hulls = [(hull, i) for hull, i in hulls if i not in inside and self.is_valid(hull)]
+            hulls.sort(key=lambda pair: sum(map(np.count_nonzero, pair[0])))
+            best = max(best, len(inside))
+            while len(inside) + len(hulls) > best:
+                hull, _ = hulls.pop()
+                if (key := np.concatenate(hull).tobytes()) not in seen:
+                    seen.add(key)
+                    best = best_from(hull, [i for _, i in hulls], best)
+            return best
+
+        start, seen = self.world.around(self.origin, free), set()
+        return best_from(start, np.flatnonzero(self.is_friend), 0) if self.is_valid(start) else None
 
     def fewest_features(self, free=()):
         for size in range(len(self.names), -1, -1):

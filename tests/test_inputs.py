@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
@@ -40,6 +42,8 @@ BAD_ROWS = [
     (X.to_numpy()[:, :2], "takes 3 columns, but the rows have 2"),
     (np.zeros((2, 2, 3)), "3-D"),
     ([[1, 2, 3], [1, 2]], "differ in length"),
+    (pl.from_pandas(X).lazy(), "Cannot read a LazyFrame"),
+    (pa.Table.from_pandas(X), "Cannot read a Table"),
     ("rows.csv", "0-D str"),
     (X.assign(pay="high"), "numbers in 'pay'"),
     (X.assign(pay=pd.Timestamp("2020-01-01")), "numbers in 'pay'"),
@@ -128,3 +132,11 @@ def test_columns_are_matched_by_name():
     expected = AnchoredExplainer(forest, X, y)(X[:1])[0]
     for rows in X.iloc[:1, ::-1], X.iloc[0, ::-1], dict(X.iloc[0, ::-1]), X.to_numpy()[0], X.iloc[0].tolist():
         assert explainer(rows)[0].conditions == expected.conditions
+
+
+def test_a_column_does_not_stand_in_for_one_with_a_like_name():
+    rows = X.set_axis(["net pay", "net_pay", "debt"], axis=1)
+    rule = AnchoredExplainer(RandomForestClassifier(2).fit(rows, y))(rows[:1])[0]
+    for name in rows.columns:
+        with pytest.raises(InputError, match=f"lack columns.*'{name}'"):
+            rule.covers(rows.drop(columns=name))

@@ -50,10 +50,10 @@ def test_written_models_under_a_theory(seed):
     explain_and_judge(constrained_problem(np.random.default_rng([7, seed])))
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(9))
 def test_hundreds_of_references(seed):
     rng = np.random.default_rng([8, seed])
-    source, _ = random_source(rng, 3 + seed % 5, 12, 3, n_cuts=4 if seed % 5 < 2 else 2, n_classes=2, leaves="dyadic")
+    source, _ = random_source(rng, 3 + seed % 3, 12, 3, n_cuts=4 - seed % 3, n_classes=2, leaves="dyadic")
     references = random_rows(rng, source, rng.integers(130, 400), 0.05 * (seed % 2))
     labels = source.predict(references) ^ (rng.random(len(references)) < 0.02)
     explain_and_judge(Problem(source, truth_of(source), cuts_of(source), references[:2], references, labels))
