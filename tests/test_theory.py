@@ -152,7 +152,8 @@ def test_one_hot_columns_become_one_category(people, dtype, drop_first):
         one_hot=["marital"], drop_first=drop_first, clauses=[(age < 18).implies(feature("marital_married") == 0)]
     )
     for references in X, None:
-        for rule in AnchoredExplainer(model, references, theory=theory)(X[:6]):
+        explanation = AnchoredExplainer(model, references, theory=theory)(X[:6])
+        for rule in *explanation, *AnchoredExplanation.from_json(explanation.to_json()):
             covered = rule.covers(X)
             assert covered.any()
             assert (model.predict(X[covered]) == rule.prediction).all()
@@ -175,3 +176,12 @@ def test_declared_missing_values_are_part_of_the_proof(people):
     for missing in [], ["age"]:
         (rule,) = AnchoredExplainer(model, X, theory=Theory(missing=missing))(X[:1])
         assert rule.covers(X[:1].assign(age=np.nan)).tolist() == [bool(missing)]
+
+
+def test_a_column_that_the_model_ignores_may_be_declared(people):
+    frame, married = people
+    X = frame.assign(spare=1.0)
+    model = make_pipeline(make_column_transformer(("passthrough", ["age"])), DecisionTreeClassifier()).fit(X, married)
+    theory = Theory(ranges={"spare": (0, 1)}, integers=["spare"], missing=["spare"])
+    explanation = AnchoredExplainer(model, X, theory=theory)(X[:1])
+    assert AnchoredExplanation.from_json(explanation.to_json())[0].covers(X[:1]).all()

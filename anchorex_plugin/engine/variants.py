@@ -208,7 +208,7 @@ class Variants:
         def build() -> tuple[Stage, Domain, frozenset]:
             accepted, domain, points = self._reference_points(shape, oddities)
             missing = frozenset(domain.features[f].name for f in np.flatnonzero(np.isnan(points).any(axis=0)))
-            missing |= frozenset(() if self.theory is None else self.theory.missing)
+            missing |= domain.missing.intersection(() if self.theory is None else self.theory.missing)
             model = self.builder.build(domain if oddities.missing else replace(domain, missing=missing))
             check_fidelity(model, points)
             return Stage(model, self.method, points, self.classes), accepted, missing

@@ -131,7 +131,7 @@ def _check_domain(domain: Domain, table: Table) -> None:
         sound = feature.low <= feature.high if isinstance(feature, Number) else _distinct(feature.levels)
         if isinstance(feature, OneHot):
             sound = sound and bool(feature.columns) and len(feature.levels) - len(feature.columns) in (0, 1)
-        stored_aright = all((j in table.coded) == isinstance(feature, Category) for j in feature.columns)
+        stored_aright = isinstance(feature, OneHot) or (feature.column in table.coded) == isinstance(feature, Category)
         _expect(sound and stored_aright, f"the feature {feature.name!r} is malformed")
     for clause in domain.clauses:
         _check_conditions(clause.conditions, domain)
