@@ -10,8 +10,9 @@ from anchorex_plugin.sat.encoding import has_cnf
 from anchorex_plugin.sat.oracle import GaveUp
 from anchorex_plugin.search import steps
 from anchorex_plugin.search.checker import PROVEN, UNKNOWN
+from anchorex_plugin.search.machine import compiled_checker
 from anchorex_plugin.search.references import FOE, FRIEND
-from anchorex_plugin.search.searcher import Searcher, compiled_checker
+from anchorex_plugin.search.searcher import Searcher
 from anchorex_plugin.search.setting import Setting
 from anchorex_plugin.search.task import Solution, Task
 
@@ -112,3 +113,5 @@ class SatSearcher(Searcher):
     def _need_verdicts_only(self, only: bool) -> None:
         if isinstance(self.checker, CnfChecker):
             self.checker.verdicts_only = only
+            # Other orders are cut off by work, and a kept solver's work depends on its past.
+            self.n_other_orders = 0 if only else Searcher.n_other_orders

@@ -20,6 +20,8 @@ class Query(State):
     label: int
     budget: int
     """The work after which to give up."""
+    resumable: int
+    """An UNKNOWN answer may be followed by the same question, and the work on it is worth keeping."""
     clear_only: int
     """Look only for counterexamples that are clear of a near-tie. PROVEN then means only that there is none."""
     origin: Ints
@@ -27,7 +29,10 @@ class Query(State):
     home: Ints
     """A box around the origin. A counterexample is the more useful the fewer features take it out of this."""
     appeal: Ints
-    """Per cell outside `home`: how useful it is for a counterexample to lie there, and not further out."""
+    """Per slot and value: how many members need the box to reach it. A counterexample there rules them out."""
+    most_appeal: int
+    polish: int
+    """How hard to try to bring a counterexample nearer home, in sweeps of local search."""
     region: Ints
     """After REFUTED: a region that meets the box, and in which every point gets another label."""
     near_tie: int
@@ -57,5 +62,5 @@ def ask_checker(query: Query) -> int:
         return ask_python(query.host, CHECK)
     outcome = call_address(query.function, query.argument)
     if outcome == FAULT:
-        raise RuntimeError
+        raise RuntimeError("Python has the cause")
     return outcome

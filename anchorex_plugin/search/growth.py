@@ -1,109 +1,92 @@
-"""Growing the proven box greedily: by members, and then bound by bound."""
+"""Growing the hope greedily: by members, and bound by bound."""
 
-from anchorex_plugin.search.checker import PROVEN, REFUTED
-from anchorex_plugin.search.members import DECIDED, UNTRIED, count_inside, is_inside, take_in
-from anchorex_plugin.search.native.bitsets import copy, sort_by_key
-from anchorex_plugin.search.native.host import spend
+from anchorex_plugin.search.checker import REFUTED
+from anchorex_plugin.search.members import is_inside, rank_members, take_in, take_in_unless_hit
+from anchorex_plugin.search.native.bitsets import copy, next_random
 from anchorex_plugin.search.native.jit import kernel
 from anchorex_plugin.search.nogoods import next_hit
 from anchorex_plugin.search.state import Search
-from anchorex_plugin.search.trial import decide_trial
+from anchorex_plugin.search.trial import set_hope, try_for_hope
 
-_DEFERRED = 2
+_REFUSED = -1
+_FIRST_GROUP = 4
+_MOST_KEPT = 0.8
+_ORDER_NOISE = 2.0
 
 
 @kernel
-def grow(search: Search) -> bool:
-    """Take in members, cheapest first, several to a proof while that works. Says whether all were decided."""
+def grow(search: Search, noise: float) -> bool:
+    """Take in members, cheapest first, several at a time while that works. Says whether it got through them all."""
     members, host = search.members, search.host
     for member in range(members.count):
         members.order[member] = member
-        members.status[member] = DECIDED if members.status[member] == DECIDED else UNTRIED
-    n_left, group, complete = _rank_untried(search, members.count), search.tune[8], True
-    while search.best < search.enough:
+    n_left, group = rank_members(search, search.hope, members.count, noise), _FIRST_GROUP
+    while search.hoped < search.enough:
         if host.stopped or host.work > search.work_limit:
             return False
-        first, size = _propose(search, n_left, group)
+        size = _propose(search, n_left, group)
         if size == 0:
-            return complete
-        outcome = decide_trial(search)
-        if outcome == PROVEN:
-            search.best = count_inside(members, search.box)
-            n_left, group = _rank_untried(search, n_left), size * search.tune[9] // 10 + 1
-        elif outcome == REFUTED:
-            group = max(1, size * search.tune[10] // 10)
-        elif size > 1:
-            group = max(1, size // 4)
+            break
+        if try_for_hope(search) == REFUTED:
+            group = max(1, size * 7 // 10)
         else:
-            members.status[first], complete = _DEFERRED, False
+            n_left, group = rank_members(search, search.hope, n_left, noise), 2 * size + 1
     return True
 
 
 @kernel
-def _rank_untried(search: Search, n_ranked: int) -> int:
-    """Order the members that remain by how much of the model the box must pass to take each in."""
-    members, box, toll, n_left = search.members, search.box, search.toll, 0
-    work = 0
-    for i in range(n_ranked):
-        member = members.order[i]
-        if members.status[member] != UNTRIED or is_inside(members, member, box):
-            continue
-        cost = 0.0
-        for entry in range(members.first_entry[member], members.first_entry[member + 1]):
-            slot, value = members.entries[2 * entry], members.entries[2 * entry + 1]
-            cost += max(0.0, toll[search.first_toll[slot] + value] - toll[search.first_toll[slot] + box[slot]])
-        members.order[n_left], members.key[n_left] = member, int(cost)
-        n_left += 1
-        work += 30 + 2 * (members.first_entry[member + 1] - members.first_entry[member])
-    sort_by_key(members.key, members.order, 0, n_left)
-    spend(search.host, work)
-    return n_left
+def regrow(search: Search) -> None:
+    """Keep a random part of the hope and grow it again in another order. The result stands unless it is worse."""
+    members, trial, hoped = search.members, search.trial, search.hoped
+    copy(search.former, search.hope)
+    copy(trial, search.floor)
+    search.random, kept = next_random(search.random)
+    for member in range(members.count):
+        search.random, share = next_random(search.random)
+        if share < kept * _MOST_KEPT and is_inside(members, member, search.former):
+            take_in(members, member, trial)
+    set_hope(search, trial)
+    grow(search, _ORDER_NOISE)
+    if search.hoped < hoped:
+        set_hope(search, search.former)
 
 
 @kernel
-def _propose(search: Search, n_left: int, group: int) -> tuple[int, int]:
-    """Extend the trial by up to `group` members that no nogood is against. Returns the first, and how many."""
-    members, trial, before = search.members, search.trial, search.query.box
-    copy(trial, search.box)
-    first = size = misses = 0
+def _propose(search: Search, n_left: int, group: int) -> int:
+    """Make the trial the hope and up to `group` more members that no nogood is against. Returns how many."""
+    members, trial = search.members, search.trial
+    copy(trial, search.hope)
+    size = misses = 0
     for i in range(n_left):
         member = members.order[i]
-        if members.status[member] != UNTRIED or is_inside(members, member, trial):
+        if member == _REFUSED or is_inside(members, member, trial):
             continue
-        for entry in range(members.first_entry[member], members.first_entry[member + 1]):
-            before[members.entries[2 * entry]] = trial[members.entries[2 * entry]]
-        take_in(members, member, trial)
-        spend(search.host, 20)
-        if next_hit(search, trial, 0) < 0:
-            first, size = first if size else member, size + 1
+        if take_in_unless_hit(search, member):
+            size += 1
+        elif size == 0:
+            members.order[i] = _REFUSED
         else:
-            for entry in range(members.first_entry[member], members.first_entry[member + 1]):
-                trial[members.entries[2 * entry]] = before[members.entries[2 * entry]]
-            members.status[member] = UNTRIED if size else DECIDED
-            misses += size > 0
+            misses += 1
         if size == group or misses > 8 * group or (search.host.stopped and size):
             break
-    return first, size
+    return size
 
 
 @kernel
 def widen(search: Search) -> bool:
-    """Push each bound out to just short of the nearest nogood. Says whether all were decided."""
-    box, trial, complete = search.box, search.trial, True
-    for slot in range(2 * search.space.n_features):
-        too_far, halve = search.outer[slot] + 1, False
-        while 0 < box[slot] < too_far - 1:
-            if search.host.stopped:
+    """Push each bound out to just short of the nearest nogood. Its member then stands for that much."""
+    hope, trial, entries = search.hope, search.trial, search.members.entries
+    for member in range(search.members.count):
+        slot = entries[2 * member]
+        while True:
+            if search.host.stopped or search.host.work > search.work_limit:
                 return False
-            copy(trial, box)
-            clear = box[slot]
+            copy(trial, hope)
+            clear, too_far = hope[slot], search.outer[slot] + 1
             while too_far - clear > 1:
                 trial[slot] = (clear + too_far) >> 1
                 clear, too_far = (trial[slot], too_far) if next_hit(search, trial, 0) < 0 else (clear, trial[slot])
-            if clear == box[slot]:
+            trial[slot] = entries[2 * member + 1] = clear
+            if clear == hope[slot] or try_for_hope(search) != REFUTED:
                 break
-            trial[slot] = (box[slot] + clear + 1) >> 1 if halve else clear
-            outcome = decide_trial(search)
-            if outcome != PROVEN and outcome != REFUTED:
-                too_far, halve, complete = trial[slot], True, False
-    return complete
+    return not search.host.stopped

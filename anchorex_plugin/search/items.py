@@ -1,6 +1,6 @@
 """Nogoods in terms of members: each item becomes the bitset of the members that reach it."""
 
-from anchorex_plugin.search.native.bitsets import add_bit, clear, count_common, within, words_for
+from anchorex_plugin.search.native.bitsets import clear, count_common, within, words_for
 from anchorex_plugin.search.native.host import reserve, spend
 from anchorex_plugin.search.native.jit import kernel, small_kernel
 from anchorex_plugin.search.native.memory import Longs, address_of, row
@@ -36,16 +36,13 @@ def start_selection(search: Search) -> None:
     for slot in range(n_slots):
         first[slot + 2] += first[slot + 1]
     selection.width = words_for(members.count)
-    live = row(selection.live, 0, selection.width)
-    clear(live)
     for member in range(members.count):
-        add_bit(live, member)
         for entry in range(members.first_entry[member], members.first_entry[member + 1]):
             at = first[members.entries[2 * entry] + 1]
             members.by_slot[2 * at], members.by_slot[2 * at + 1] = member, members.entries[2 * entry + 1]
             first[members.entries[2 * entry] + 1] = at + 1
-    selection.depth = selection.n_loaded = selection.n_items = 0
-    selection.frames[FIRST_ACTIVE] = selection.frames[N_FORCED] = 0
+    selection.n_loaded = selection.n_items = 0
+    selection.to_beat = members.count + 1
     selection.n_seen = search.nogoods.n_known
     spend(host, 5 * n_entries + 2 * n_slots)
 

@@ -16,7 +16,7 @@ def learn(search: Search, region: Ints) -> None:
     n_items = nogoods.first_item[nogoods.count]
     n_ways = nogoods.first_way[n_items]
     reserve(host, address_of(nogoods.first_item), len(nogoods.first_item), nogoods.count + 2)
-    reserve(host, address_of(nogoods.watched), len(nogoods.watched), nogoods.count + 1)
+    reserve(host, address_of(nogoods.watched), len(nogoods.watched), 2 * nogoods.count + 2)
     reserve(host, address_of(nogoods.first_way), len(nogoods.first_way), n_items + space.n_slots + 2)
     reserve(host, address_of(nogoods.ways), len(nogoods.ways), 2 * (n_ways + space.n_slots))
     for f in range(space.n_features):
@@ -55,7 +55,7 @@ def learn(search: Search, region: Ints) -> None:
             n_ways = _add_way(nogoods, n_ways, 2 * f + 1, over + 1)
         n_items += 1
         nogoods.first_way[n_items] = n_ways
-    nogoods.watched[nogoods.count] = nogoods.first_item[nogoods.count]
+    nogoods.watched[2 * nogoods.count] = nogoods.watched[2 * nogoods.count + 1] = 0
     nogoods.count += 1
     nogoods.first_item[nogoods.count] = n_items
     spend(host, 50 + 3 * space.n_slots)
@@ -78,19 +78,23 @@ def reaches(nogoods: Nogoods, box: Ints, item: int) -> bool:
 @kernel
 def next_hit(search: Search, box: Ints, start: int) -> int:
     """The first nogood from `start` on that the box hits, or -1."""
-    nogoods = search.nogoods
+    nogoods, watched, hit, work = search.nogoods, search.nogoods.watched, -1, 5
     for nogood in range(start, nogoods.count):
-        item, end = nogoods.first_item[nogood], nogoods.first_item[nogood + 1]
-        if item < end and not reaches(nogoods, box, nogoods.watched[nogood]):
+        if box[watched[2 * nogood]] < watched[2 * nogood + 1]:
             continue
+        item, end = nogoods.first_item[nogood], nogoods.first_item[nogood + 1]
         while item < end and reaches(nogoods, box, item):
             item += 1
+            work += 2
+        work += 8
         if item == end:
-            search.host.work += 5 + 2 * (nogood - start)
-            return nogood
-        nogoods.watched[nogood] = item
-    search.host.work += 5 + 2 * (nogoods.count - start)
-    return -1
+            hit = nogood
+            break
+        way = nogoods.first_way[item]
+        if nogoods.first_way[item + 1] == way + 1:
+            watched[2 * nogood], watched[2 * nogood + 1] = nogoods.ways[2 * way], nogoods.ways[2 * way + 1]
+    search.host.work += work + ((nogoods.count if hit < 0 else hit) - start) // 2
+    return hit
 
 
 @kernel

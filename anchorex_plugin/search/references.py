@@ -25,28 +25,15 @@ def _feature_outside(search: Search, box: Ints, cells: Ints) -> int:
 
 @kernel
 def sort_references(search: Search) -> None:
-    """Set aside the foes in the row's own cell. A cell's appeal is the number of friends that a box passes it for."""
-    space, query, appeal = search.space, search.query, search.query.appeal
-    for cell in range(len(appeal)):
-        appeal[cell] = 0
+    """Set aside the foes in the row's own cell, which no rule can exclude."""
     search.n_foes = 0
     for reference in range(len(search.labels)):
-        cells = cells_of(search, reference)
-        if search.labels[reference] == query.label:
-            search.role[reference] = FRIEND
-            for f in range(space.n_features):
-                appeal[space.first_cell[f] + cells[f]] += 1
-        else:
-            f = _feature_outside(search, search.floor, cells)
+        search.role[reference] = FRIEND
+        if search.labels[reference] != search.query.label:
+            f = _feature_outside(search, search.floor, cells_of(search, reference))
             search.role[reference] = CONFLICT if f < 0 else FOE
             search.foes[search.n_foes], search.foe_watch[search.n_foes] = reference, f
             search.n_foes += f >= 0
-    for f in range(space.n_features):
-        first, n = space.first_cell[f], space.n_ordered[f]
-        for cell in range(1, min(query.origin[f], n)):
-            appeal[first + cell] += appeal[first + cell - 1]
-        for cell in range(n - 2, query.origin[f], -1):
-            appeal[first + cell] += appeal[first + cell + 1]
 
 
 @kernel
@@ -79,7 +66,7 @@ def rank_features(search: Search) -> int:
         key[f] = 0
     for slot in range(space.n_slots):
         if box[slot] < outer[slot]:
-            toll = search.toll[search.first_toll[slot] + outer[slot]] - search.toll[search.first_toll[slot] + box[slot]]
+            toll = search.toll[space.first_value[slot] + outer[slot]] - search.toll[space.first_value[slot] + box[slot]]
             key[space.slot_feature[slot]] -= 1 + int(toll)
     count = 0
     for f in range(space.n_features):

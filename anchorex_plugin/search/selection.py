@@ -4,7 +4,8 @@ To escape a nogood, the box must *cut* one of its items, which kills the members
 the box is sure to reach is *forced*.
 """
 
-from anchorex_plugin.search.checker import PROVEN, REFUTED
+import math
+
 from anchorex_plugin.search.items import (
     BRANCH_ITEM,
     COST,
@@ -18,9 +19,10 @@ from anchorex_plugin.search.items import (
     load_nogood,
     start_selection,
 )
-from anchorex_plugin.search.members import count_inside, take_in
+from anchorex_plugin.search.members import rate_reaches, take_in
 from anchorex_plugin.search.native.bits import lowest_bit
 from anchorex_plugin.search.native.bitsets import (
+    add_bit,
     clear,
     copy,
     count_common,
@@ -35,7 +37,7 @@ from anchorex_plugin.search.native.jit import kernel, small_kernel
 from anchorex_plugin.search.native.memory import Ints, Longs, address_of, row
 from anchorex_plugin.search.nogoods import next_hit
 from anchorex_plugin.search.state import Search, Selection
-from anchorex_plugin.search.trial import decide_trial
+from anchorex_plugin.search.trial import try_for_hope
 
 _PRUNED, _NO_NOGOOD = -2, -1
 _FORCED = 1 << 40
@@ -48,36 +50,38 @@ def _node(selection: Selection) -> tuple[Longs, Ints]:
 
 @kernel
 def select(search: Search) -> int:
-    """Search on until done, or out of work, time or a check's budget. Returns an upper bound on the count."""
+    """Raise the hope until none can beat it, or work or time runs out. Returns an upper bound on the count."""
     selection, host = search.selection, search.host
     if selection.width == 0:
         start_selection(search)
+    if search.hoped < selection.to_beat:
+        selection.depth = selection.frames[FIRST_ACTIVE] = selection.frames[N_FORCED] = 0
+        clear(row(selection.live, 0, selection.width))
+        for member in range(search.members.count):
+            add_bit(selection.live, member)
     while selection.depth >= 0:
         while selection.n_seen < search.nogoods.count and not host.stopped:
             load_nogood(search, selection.n_seen)
             selection.n_seen += 1
         selection.nodes += 1
         item = _propagate(search)
-        if item != _PRUNED and (host.stopped or host.work > search.work_limit or search.best >= search.enough):
+        if item != _PRUNED and (host.stopped or host.work > search.work_limit or search.hoped >= search.enough):
             break
         if item >= 0:
             _cut(search, item)
             continue
         if item == _NO_NOGOOD:
-            outcome = _decide_hull(search)
-            if outcome == REFUTED:
-                continue
-            if outcome != PROVEN:
-                break
-            search.best = count_inside(search.members, search.box)
+            _try_hull(search)
+            continue
         selection.depth -= 1
         if selection.depth >= 0:
             frame = _node(selection)[1]
             reserve(host, address_of(selection.forced), len(selection.forced), frame[N_FORCED] + 1)
             selection.forced[frame[N_FORCED]] = frame[BRANCH_ITEM]
             frame[N_FORCED] += 1
+    selection.to_beat = search.hoped
     root = row(selection.live, 0, selection.width)
-    return max(search.best, count_common(root, root) if selection.depth >= 0 else 0)
+    return max(search.hoped, count_common(root, root) if selection.depth >= 0 else 0)
 
 
 @kernel
@@ -94,7 +98,7 @@ def _cut(search: Search, item: int) -> None:
 
 
 @kernel
-def _decide_hull(search: Search) -> int:
+def _try_hull(search: Search) -> None:
     nogoods, live = search.nogoods, _node(search.selection)[0]
     copy(search.trial, search.floor)
     for word in range(len(live)):
@@ -111,9 +115,10 @@ def _decide_hull(search: Search) -> int:
             shortest, least = hit, nogoods.first_item[hit + 1] - nogoods.first_item[hit]
         hit = next_hit(search, search.trial, hit + 1)
     if shortest < 0:
-        return decide_trial(search)
-    load_nogood(search, shortest)
-    return REFUTED
+        rate_reaches(search, live)
+        try_for_hope(search)
+    else:
+        load_nogood(search, shortest)
 
 
 @kernel
@@ -137,43 +142,55 @@ def _cost(search: Search, item: int, n_spare: int) -> int:
 @kernel
 def _propagate(search: Search) -> int:
     """Kill the members that would complete a nogood alone. Returns the cheapest item of the dearest nogood."""
-    selection, width = search.selection, search.selection.width
+    selection = search.selection
     live, frame = _node(selection)
-    doomed, common = row(selection.scratch, 0, width), row(selection.scratch, 1, width)
-    active, refs, first_ref = selection.active, selection.refs, selection.first_ref
+    doomed = row(selection.scratch, 0, selection.width)
     while True:
-        n_spare = count_common(live, live) - search.best - 1
+        n_spare = count_common(live, live) - search.hoped - 1
         for i in range(frame[N_FORCED]):
             n_spare = n_spare if overlap(live, bits_of(selection, selection.forced[i])) else -1
-        if n_spare < 0:
-            return _PRUNED
-        selection.stamp += 1
-        clear(doomed)
-        choice, dearest, work = _NO_NOGOOD, 0, 30
-        for i in range(frame[FIRST_ACTIVE], selection.n_loaded):
-            nogood, cheapest, least = active[i], -1, _FORCED
-            unite(common, live, live)
-            for ref in range(first_ref[nogood], first_ref[nogood + 1]):
-                fields = fields_of(selection, refs[ref])
-                cost = fields[COST] if fields[STAMP] == selection.stamp else _cost(search, refs[ref], n_spare)
-                if cost < least:
-                    cheapest, least = refs[ref], cost
-                if cost == 0:
-                    break
-                if cost != _FORCED:
-                    intersect(common, common, bits_of(selection, refs[ref]))
-                work += 2 + width // 16
-            if least == _FORCED:
-                spend(search.host, work)
-                return _PRUNED
-            if least == 0:
-                active[i], active[frame[FIRST_ACTIVE]] = active[frame[FIRST_ACTIVE]], nogood
-                frame[FIRST_ACTIVE] += 1
-                continue
-            unite(doomed, doomed, common)
-            if least > dearest:
-                choice, dearest = cheapest, least
-        spend(search.host, work)
-        if not overlap(doomed, live):
+        choice = _scan_nogoods(search, doomed, n_spare) if n_spare >= 0 else _PRUNED
+        n_doomed = count_common(doomed, live)
+        if choice == _PRUNED or n_doomed == 0:
             return choice
         subtract(live, live, doomed)
+        # A few more dead members would hardly change the choice.
+        if 10 * n_doomed < n_spare and overlap(live, bits_of(selection, choice)):
+            return choice
+
+
+@kernel
+def _scan_nogoods(search: Search, doomed: Longs, n_spare: int) -> int:
+    """A nogood is the dearer, the fewer open items it has and the more each costs. An escaped one turns inactive."""
+    selection, width = search.selection, search.selection.width
+    live, frame = _node(selection)
+    common, active, refs = row(selection.scratch, 1, width), selection.active, selection.refs
+    selection.stamp += 1
+    clear(doomed)
+    choice, least_ease, work = _NO_NOGOOD, math.inf, 30
+    for i in range(frame[FIRST_ACTIVE], selection.n_loaded):
+        nogood, cheapest, least, ease = active[i], -1, _FORCED, 0.0
+        unite(common, live, live)
+        for ref in range(selection.first_ref[nogood], selection.first_ref[nogood + 1]):
+            fields = fields_of(selection, refs[ref])
+            cost = fields[COST] if fields[STAMP] == selection.stamp else _cost(search, refs[ref], n_spare)
+            if cost < least:
+                cheapest, least = refs[ref], cost
+            if cost == 0:
+                break
+            if cost != _FORCED:
+                ease += 1 / cost
+                intersect(common, common, bits_of(selection, refs[ref]))
+            work += 2 + width // 16
+        if least == _FORCED:
+            choice = _PRUNED
+            break
+        if least == 0:
+            active[i], active[frame[FIRST_ACTIVE]] = active[frame[FIRST_ACTIVE]], nogood
+            frame[FIRST_ACTIVE] += 1
+            continue
+        unite(doomed, doomed, common)
+        if ease < least_ease:
+            choice, least_ease = cheapest, ease
+    spend(search.host, work)
+    return choice

@@ -22,7 +22,7 @@ class Setting:
         self.parents = np.concatenate([np.full(len(model.forest.target), -1), np.repeat(forks, 2)])
         self.leaves = _classified_leaves(model)
         """Where the single-tree shortcut is exact, each leaf's node and class. Otherwise None."""
-        self.first_toll, self.toll = _tolls(model, forks, self.parents)
+        self.toll = _tolls(model, forks, self.parents)
 
 
 def _classified_leaves(model: Model) -> np.ndarray | None:
@@ -34,7 +34,7 @@ def _classified_leaves(model: Model) -> np.ndarray | None:
     return np.column_stack([np.flatnonzero(model.node_literal < 0), classes]) if clear.all() else None
 
 
-def _tolls(model: Model, forks: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _tolls(model: Model, forks: np.ndarray, parents: np.ndarray) -> np.ndarray:
     """A test counts for the leaves under its nodes; a slot's toll adds up the tests that its reach opens."""
     grid, tests = model.grid, model.tests
     size, end = (model.node_literal < 0).astype(float), len(parents)
@@ -49,11 +49,11 @@ def _tolls(model: Model, forks: np.ndarray, parents: np.ndarray) -> tuple[np.nda
     for f, n in enumerate(grid.n_ordered):
         own = slice(first_test[f], first_test[f + 1])
         at_cut = np.bincount(tests.cut[own] + 1, weight[own], n + 1)[1:n]
-        sides += [np.cumsum([0, 0, *at_cut[::-1]]), np.cumsum([0, 0, *at_cut])]
+        sides += [np.cumsum([0, 0, *at_cut[::-1]])[: n + 1], np.cumsum([0, 0, *at_cut])[: n + 1]]
         flags = tests.flags[tests.first_flag[own, None] + np.arange(len(grid.loose_cells(f)))]
         # A loose cell opens the tests that set it apart from most; a missing number, about half of them.
         apart = (
             flags != (2 * flags.sum(axis=1, keepdims=True) > flags.shape[1]) if n == 0 else np.full(flags.shape, 0.5)
         )
         loose += [np.array([0, toll]) for toll in weight[own] @ apart]
-    return np.cumsum([0, *map(len, sides + loose)]), np.concatenate([[], *sides, *loose])
+    return np.concatenate([[], *sides, *loose])

@@ -18,6 +18,8 @@ class Space(State):
     first_loose: Ints
     first_cell: Ints
     """Where each feature starts in the vectors that have an entry per cell."""
+    first_value: Ints
+    """Where each slot starts in the vectors that have an entry per slot and value."""
     slot_cell: Ints
     slot_feature: Ints
     is_pinned: Bytes
@@ -35,6 +37,7 @@ def space_of(grid: Grid) -> Space:
         n_cells=grid.n_cells,
         first_loose=grid.first_loose,
         first_cell=first_cell,
+        first_value=np.cumsum([0, *np.where(grid.slot_cell < 0, grid.n_ordered[grid.slot_feature] + 1, 2)]),
         slot_cell=grid.slot_cell,
         slot_feature=grid.slot_feature,
         is_pinned=is_pinned,

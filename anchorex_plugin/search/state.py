@@ -18,7 +18,7 @@ class Nogoods(State):
     """The first ones are a single tree's leaves, known in advance."""
     first_item: Ints
     watched: Ints
-    """Per nogood, the item that the last box did not reach."""
+    """Per nogood, a slot and a value that the last box lacked, and without which it cannot be hit."""
     first_way: Ints
     ways: Ints
     """Pairs of a slot and a value."""
@@ -31,7 +31,6 @@ class Members(State):
     first_entry: Ints
     entries: Ints
     """Pairs of a slot and the value that it must reach, beyond the floor."""
-    status: Bytes
     order: Ints
     key: Longs
     first_by_slot: Ints
@@ -44,6 +43,8 @@ class Selection(State):
 
     width: int
     depth: int
+    to_beat: int
+    """The count that has been pruned against. If the hope falls below it, the search starts over."""
     live: Longs
     """A row per depth."""
     frames: Ints
@@ -81,7 +82,6 @@ class Search(State):
     foes: Ints
     n_foes: int
     foe_watch: Ints
-    first_toll: Ints
     toll: Floats
     """Per slot and value: how much of the model a box passes on its way there."""
     leaves: Ints
@@ -94,6 +94,14 @@ class Search(State):
     """What every box must hold."""
     box: Ints
     """The proven box."""
+    hope: Ints
+    """The best box that has withstood a quick search for counterexamples."""
+    hoped: int
+    """The members inside the hope, as `best` counts those inside the proven box."""
+    former: Ints
+    random: int
+    monotone: int
+    """The proven box may only grow."""
     trial: Ints
     ranked: Ints
     best: int
@@ -103,5 +111,4 @@ class Search(State):
     work_limit: int
     near_ties: int
     step: int
-    argument: int
-    tune: Longs
+    kind: int

@@ -1,10 +1,11 @@
-"""The search's one entry point. Python chains its steps, and shares out budgets and time among them."""
+"""The search's one entry point. Python chains its steps, and shares out work and time among them."""
 
-from anchorex_plugin.search.checker import REFUTED
-from anchorex_plugin.search.growth import grow, widen
-from anchorex_plugin.search.members import list_members
+from anchorex_plugin.search.checker import PROVEN, REFUTED
+from anchorex_plugin.search.confirmation import confirm, confirm_part
+from anchorex_plugin.search.growth import grow, regrow, widen
+from anchorex_plugin.search.members import list_members, rate_reaches
 from anchorex_plugin.search.native.bitsets import copy
-from anchorex_plugin.search.native.jit import FAULT, Entry
+from anchorex_plugin.search.native.jit import FAULT, Entry, kernel
 from anchorex_plugin.search.nogoods import learn_leaves, next_hit
 from anchorex_plugin.search.references import mark_anchors, rank_features, sort_references
 from anchorex_plugin.search.selection import select
@@ -12,7 +13,7 @@ from anchorex_plugin.search.space import add_cell
 from anchorex_plugin.search.state import Search
 from anchorex_plugin.search.trial import decide_trial
 
-START, LIST_MEMBERS, GROW, SELECT, WIDEN, DECIDE_TRIAL, CONCLUDE = range(7)
+START, LIST_MEMBERS, GROW, REGROW, WIDEN, SELECT, CONFIRM, CONFIRM_PART, DECIDE_TRIAL, CONCLUDE = range(10)
 
 
 @Entry
@@ -20,28 +21,51 @@ def run_step(search: Search) -> int:
     try:
         step = search.step
         if step == START:
-            for slot in range(len(search.floor)):
-                search.floor[slot] = 0
-            for f in range(search.space.n_features):
-                add_cell(search.space, search.floor, f, search.query.origin[f])
-            copy(search.box, search.floor)
-            search.nogoods.count = search.near_ties = search.selection.nodes = 0
-            search.query.calls = search.query.nodes = search.query.clear_only = 0
-            sort_references(search)
-            learn_leaves(search)
+            _start(search)
         elif step == LIST_MEMBERS:
-            list_members(search, search.argument)
+            list_members(search)
         elif step == GROW:
-            return int(grow(search))
-        elif step == SELECT:
-            return select(search)
+            return int(grow(search, 0.0))
+        elif step == REGROW:
+            regrow(search)
         elif step == WIDEN:
             return int(widen(search))
+        elif step == SELECT:
+            return select(search)
+        elif step == CONFIRM:
+            return confirm(search)
+        elif step == CONFIRM_PART:
+            confirm_part(search)
         elif step == DECIDE_TRIAL:
-            return decide_trial(search) if next_hit(search, search.trial, 0) < 0 else REFUTED
+            return _decide_any_trial(search)
         else:
             mark_anchors(search)
             return rank_features(search)
         return 0
     except Exception:
         return FAULT
+
+
+@kernel
+def _start(search: Search) -> None:
+    query = search.query
+    for slot in range(len(search.floor)):
+        search.floor[slot] = 0
+    for f in range(search.space.n_features):
+        add_cell(search.space, search.floor, f, query.origin[f])
+    copy(search.box, search.floor)
+    copy(query.home, search.floor)
+    search.members.count = search.nogoods.count = search.selection.nodes = search.near_ties = search.random = 0
+    query.calls = query.nodes = query.clear_only = query.polish = 0
+    rate_reaches(search, search.selection.scratch)
+    sort_references(search)
+    learn_leaves(search)
+
+
+@kernel
+def _decide_any_trial(search: Search) -> int:
+    """For Python's own trials. One that is proven becomes the proven box."""
+    outcome = decide_trial(search, search.box) if next_hit(search, search.trial, 0) < 0 else REFUTED
+    if outcome == PROVEN:
+        copy(search.box, search.trial)
+    return outcome

@@ -1,21 +1,52 @@
 """Deciding the trial box: by foes if they can, and otherwise by the checker. A refusal leaves a nogood."""
 
-from anchorex_plugin.search.checker import PROVEN, REFUTED, ask_checker
-from anchorex_plugin.search.native.bitsets import copy
+from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN, ask_checker
+from anchorex_plugin.search.members import count_inside
+from anchorex_plugin.search.native.bitsets import copy, differ
 from anchorex_plugin.search.native.jit import kernel
+from anchorex_plugin.search.native.memory import Ints
 from anchorex_plugin.search.nogoods import learn
 from anchorex_plugin.search.references import cells_of, nearest_foe
 from anchorex_plugin.search.space import add_cell, empty_feature, interval, region_of_cells, set_interval
 from anchorex_plugin.search.state import Search
 
 _WORK_PER_FOE = 200_000
+_NO_FEATURE, _SEVERAL_FEATURES = -1, -2
 
 
 @kernel
-def decide_trial(search: Search) -> int:
-    """The trial must not hit a nogood. If it is proven, it becomes the proven box."""
-    space, query, box, trial = search.space, search.query, search.box, search.trial
-    foe = nearest_foe(search, trial)
+def set_hope(search: Search, box: Ints) -> None:
+    copy(search.hope, box)
+    copy(search.query.home, box if search.monotone else search.floor)
+    search.hoped = count_inside(search.members, box)
+
+
+@kernel
+def try_for_hope(search: Search) -> int:
+    """Make the trial the hope, unless it is refuted within the budget. Its proof can wait."""
+    whole_proof = _grown_feature(search, search.hope) == _SEVERAL_FEATURES or not differ(search.hope, search.box)
+    outcome = decide_trial(search, search.hope)
+    if outcome == PROVEN and whole_proof:
+        keep_if_best(search)
+    if outcome == PROVEN or (outcome == UNKNOWN and not search.host.stopped):
+        set_hope(search, search.trial)
+    return outcome
+
+
+@kernel
+def keep_if_best(search: Search) -> None:
+    """The trial has been proven."""
+    count = count_inside(search.members, search.trial)
+    if count >= search.best or search.monotone:
+        copy(search.box, search.trial)
+        search.best = count
+
+
+@kernel
+def decide_trial(search: Search, granted: Ints) -> int:
+    """The trial must not hit a nogood. Unless it leaves `granted` on several features, only the rest is checked."""
+    space, query = search.space, search.query
+    foe = nearest_foe(search, search.trial)
     if foe >= 0:
         # The model mostly agrees with a foe, and then has a counterexample nearer to the row.
         copy(query.box, search.floor)
@@ -25,35 +56,48 @@ def decide_trial(search: Search) -> int:
             region_of_cells(space, query.region, cells_of(search, foe))
             learn(search, query.region)
         return REFUTED
-    grown = -1
-    for slot in range(space.n_slots):
-        if trial[slot] > box[slot]:
-            grown = space.slot_feature[slot] if grown == -1 or grown == space.slot_feature[slot] else -2
-    copy(query.box, trial)
-    outcome = _ask(search, search.budget) if grown < 0 else _decide_slabs(search, grown)
-    if outcome == PROVEN:
-        copy(box, trial)
-    return outcome
+    f = _grown_feature(search, granted)
+    copy(query.box, search.trial)
+    if f == _SEVERAL_FEATURES:
+        return _ask(search, search.budget)
+    return PROVEN if f == _NO_FEATURE else _decide_slabs(search, granted, f)
 
 
 @kernel
-def _decide_slabs(search: Search, f: int) -> int:
-    """The trial leaves the proven box on one feature only, so only what lies under, over or beside that is new."""
-    space, slab, box, trial = search.space, search.query.box, search.box, search.trial
+def _grown_feature(search: Search, box: Ints) -> int:
+    grown, slot_feature = _NO_FEATURE, search.space.slot_feature
+    for slot in range(len(slot_feature)):
+        if search.trial[slot] > box[slot]:
+            if grown != _NO_FEATURE and grown != slot_feature[slot]:
+                return _SEVERAL_FEATURES
+            grown = slot_feature[slot]
+    return grown
+
+
+@kernel
+def _decide_slabs(search: Search, granted: Ints, f: int) -> int:
+    """What lies under or beside the granted cells of one feature, then what lies over them."""
+    space, query, slab, trial = search.space, search.query, search.query.box, search.trial
     low, high = interval(space, trial, f)
-    proven_low, proven_high = interval(space, box, f)
+    granted_low, granted_high = interval(space, granted, f)
     empty_feature(space, slab, f)
-    set_interval(space, slab, f, low, min(high, proven_low - 1))
-    any_cell = slab[2 * f] > 0
+    set_interval(space, slab, f, low, min(high, granted_low - 1))
+    any_first = slab[2 * f] > 0
     for slot in range(space.first_loose[f], space.first_loose[f + 1]):
-        slab[slot] = trial[slot] > box[slot]
-        any_cell |= slab[slot] != 0
-    outcome = _ask(search, search.budget) if any_cell else PROVEN
-    if outcome != PROVEN or high <= proven_high or proven_low > proven_high or low > high:
+        slab[slot] = trial[slot] > granted[slot]
+        any_first |= slab[slot] != 0
+    any_over = granted_low <= granted_high < high and low <= high
+    if any_first and any_over and query.resumable:
+        # Only one proof can be paused at a time.
+        copy(slab, trial)
+        return _ask(search, search.budget)
+    outcome = _ask(search, search.budget) if any_first else PROVEN
+    if outcome == REFUTED or not any_over:
         return outcome
     empty_feature(space, slab, f)
-    set_interval(space, slab, f, max(low, proven_high + 1), high)
-    return _ask(search, search.budget)
+    set_interval(space, slab, f, max(low, granted_high + 1), high)
+    over = _ask(search, search.budget)
+    return outcome if over == PROVEN else over
 
 
 @kernel

@@ -1,8 +1,10 @@
 """Bitsets, as vectors of whole blocks, and the few other vector routines that kernels share."""
 
-from anchorex_plugin.search.native.bits import LANES, block, no_bits, occupied, popcounts, put_block, total
+from typing import Any
+
+from anchorex_plugin.search.native.bits import LANES, bit_plane, block, no_bits, occupied, popcounts, put_block, total
 from anchorex_plugin.search.native.jit import kernel, small_kernel
-from anchorex_plugin.search.native.memory import Ints, Longs
+from anchorex_plugin.search.native.memory import Bytes, Ints, Longs
 
 
 @small_kernel
@@ -70,9 +72,42 @@ def has_bit(words: Longs, bit: int) -> bool:
 
 
 @kernel
+def slice_bits(planes: Longs, weights: Bytes, among: Longs, n_planes: int) -> None:
+    """Store a weight per bit as bitsets, one for each binary digit, block by block."""
+    for word in range(len(among)):
+        for plane in range(n_planes):
+            at = (word & -LANES) * n_planes + plane * LANES + (word & LANES - 1)
+            planes[at] = bit_plane(weights, 64 * word, 1 << plane) & among[word]
+
+
+@small_kernel
+def weigh_block(bits: Any, planes: Longs, start: int, n_planes: int) -> Any:
+    """The weight of each word of the block that starts at a word."""
+    weight = no_bits()
+    for plane in range(n_planes - 1, -1, -1):
+        weight += weight + popcounts(bits & block(planes, start * n_planes + plane * LANES))
+    return weight
+
+
+@small_kernel
+def next_random(state: int) -> tuple[int, float]:
+    """The next state of a linear congruential generator, and a number from 0 to 1."""
+    state = state * 6364136223846793005 + 1442695040888963407
+    return state, (state >> 40 & 0xFFFFFF) / (1 << 24)
+
+
+@kernel
 def copy(target: Ints, source: Ints) -> None:
     for i in range(len(target)):
         target[i] = source[i]
+
+
+@kernel
+def differ(a: Ints, b: Ints) -> bool:
+    differences = 0
+    for i in range(len(a)):
+        differences |= a[i] ^ b[i]
+    return differences != 0
 
 
 @kernel

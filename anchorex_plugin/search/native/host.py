@@ -76,7 +76,7 @@ def ask_python(host: Host, request: int) -> int:
     host.request = request
     call_address(host.callback, 0)
     if host.request != 0:
-        raise RuntimeError
+        raise RuntimeError("Python has the cause")
     return host.answer
 
 
@@ -94,4 +94,4 @@ def reserve(host: Host, address: int, length: int, size: int) -> None:
     if length < size:
         host.address_wanted, host.size_wanted = address, size
         if not ask_python(host, ENLARGE):
-            raise RuntimeError
+            raise RuntimeError("Python has the cause")

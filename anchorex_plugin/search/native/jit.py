@@ -1,6 +1,7 @@
 """Compiling kernels: on first use, once, and cached on disk."""
 
 import ctypes
+import gc
 import hashlib
 import inspect
 import sys
@@ -10,9 +11,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit, types
+from numba import types
 from numba.core import config, event
 from numba.core.ccallback import CFunc
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Flags, compile_extra
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 
 from anchorex_plugin.search.native.memory import State, numba_type
 
@@ -21,33 +27,65 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FAULT = -1
 """What an entry point returns if a kernel raised."""
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _compiling = threading.Lock()
 
 
-def kernel(function: Function, **options: Any) -> Function:
+class _Unfinished(JITCodeLibrary):
+    """Numba would optimise and assemble a kernel again inside each of its callers. Once, in the entry, is enough."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def kernel(function: Function, inline: bool = False) -> Function:
     """A function that only kernels call. It cannot allocate."""
-    dispatcher = njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS, **options)
-    resolve = dispatcher.get_call_template
-    # Otherwise numba compiles it again for each constant argument.
-    dispatcher.get_call_template = lambda args, keywords: resolve(tuple(map(types.unliteral, args)), keywords)
-    return dispatcher
+
+    @cache
+    def compile_for(*arguments: types.Type) -> Any:
+        flags = Flags()
+        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        typing, target = cpu_target.typing_context, cpu_target.target_context
+        library = _Unfinished(target.codegen(), function.__name__)
+        result = compile_extra(typing, target, function, arguments, None, flags, {}, library)
+        # The loops that matter are vectorised by hand and run a few times each, so unrolling only slows them.
+        library.get_function(result.fndesc.llvm_func_name).add_function_attribute("optsize")
+        return result
+
+    class Typing(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, arguments: Any, _: Any) -> Any:
+            return compile_for(*map(types.unliteral, arguments)).signature
+
+    infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        compiled = compile_for(*signature.args)
+        context.add_linking_libs([compiled.library])
+        return context.call_internal(builder, compiled.fndesc, signature, arguments)
+
+    return function
 
 
 def small_kernel(function: Function) -> Function:
     """A kernel that is merged into its callers."""
-    return kernel(function, forceinline=True)
+    return kernel(function, inline=True)
 
 
 class Entry:
-    """A kernel that takes one state, as a C function. Python calls it without the GIL; kernels call its address."""
+    """A kernel that takes one state, as a C function. Once loaded, Python calls it without the GIL."""
 
     def __init__(self, function: Callable[[Any], int]) -> None:
         self._function = function
         self._compiled: Any = None
 
-    @property
-    def address(self) -> int:
+    def load(self) -> int:
+        """Compile it or fetch it from the cache, if that is still to do. Returns its address."""
         with _compiling:
             if self._compiled is None:
                 self._compiled = self._compile()
@@ -55,21 +93,25 @@ class Entry:
         return self._compiled.address
 
     def __call__(self, state: State) -> int:
-        if self._compiled is None:
-            _ = self.address
         return self._call(state.address)
 
     def _compile(self) -> CFunc:
         (parameter,) = inspect.signature(self._function, eval_str=True).parameters.values()
         # Numba watches only the entry's own file, and would keep running a stale copy of the kernels that it calls.
         self._function.__qualname__ += f"_{_source_digest()}"
-        compiled = CFunc(self._function, ((numba_type(parameter.annotation),), types.int64), {}, dict(_OPTIONS))
+        compiled = CFunc(self._function, ((numba_type(parameter.annotation),), types.int64), {}, {"_nrt": False})
         try:
             compiled.enable_caching()
         except RuntimeError:
             _announce("no cache folder is writable, so set NUMBA_CACHE_DIR to do this only once")
-        with event.install_listener("numba:compile", _Announcer()):
-            compiled.compile()
+        collecting = gc.isenabled()
+        gc.disable()  # a third of the compile time otherwise goes to collections that free nothing
+        try:
+            with event.install_listener("numba:run_pass", _Announcer()):
+                compiled.compile()
+        finally:
+            if collecting:
+                gc.enable()
         return compiled
 
 

@@ -1,16 +1,16 @@
-"""An upper bound on the rival's gain: each tree's best live offer, less what conflicts among them must cost.
+"""An upper bound on the rival's gain: each tree's best live offer, less what conflicts among them must cost."""
 
-A tree's *tier* is its live offers within one `step` of its cap. If the tiers of some trees cannot all be met, one of
-them falls to its next offer, so the least of their gaps comes off the bound, and off each of their caps.
-As in MaxSAT solvers, conflicts are found by unit propagation: a *unit* is a tier with one offer.
-"""
-
-from anchorex_plugin.search.native.bits import LANES, block, lowest_bit, no_bits, occupied, popcount, put_block
-from anchorex_plugin.search.native.bitsets import clear, overlap, unite
+from anchorex_plugin.search.native.bits import lowest_bit, popcount
+from anchorex_plugin.search.native.bitsets import clear, count_common, overlap, subtract
 from anchorex_plugin.search.native.jit import kernel, small_kernel
 from anchorex_plugin.search.native.memory import Longs, row
-from anchorex_plugin.search.prover.masks import mask
-from anchorex_plugin.search.prover.state import Conflicts, Problem, Prover
+from anchorex_plugin.search.prover.conflicts import charge_chains, charge_pairs, opposed_to, set_tier
+from anchorex_plugin.search.prover.state import HARD_GAIN, Problem, Prover
+
+_N_STEPS = 2
+_STEP_RATIO = 6
+_GRADED_STEP = 0.13
+"""The first step for graded gains, as a share of a typical cap."""
 
 
 @small_kernel
@@ -27,12 +27,12 @@ def best_offer(problem: Problem, live: Longs, t: int) -> int:
 
 @kernel
 def total_gain(prover: Prover, live: Longs) -> int:
-    """The sum of each tree's best live offer. It leaves those in the caps."""
-    problem, cap, total = prover.problem, prover.conflicts.cap, 0
+    """The sum of each tree's best live offer. It leaves those in `best_gain`."""
+    problem, best_gain, total = prover.problem, prover.conflicts.best_gain, 0
     for t in range(problem.n_trees):
         bit = best_offer(problem, live, t)
-        cap[t] = problem.gain[max(bit, 0)] * (bit >= 0)
-        total += cap[t]
+        best_gain[t] = problem.gain[max(bit, 0)] * (bit >= 0)
+        total += best_gain[t]
     prover.host.work += 2 * problem.n_trees
     return total
 
@@ -42,226 +42,55 @@ def is_hopeless(prover: Prover, live: Longs) -> bool:
     """Whether the live offers provably fall short of the need."""
     problem, conflicts = prover.problem, prover.conflicts
     conflicts.slack = total_gain(prover, live) - problem.need
-    step = 0
+    step, total, squares = 0, 0.0, 0.0
     for t in range(problem.n_trees):
-        step = max(step, conflicts.cap[t] if conflicts.cap[t] < 1 << 49 else 0)
-    for _ in range(prover.tune[0]):
+        conflicts.cap[t] = conflicts.best_gain[t]
+        cap = conflicts.cap[t] if conflicts.cap[t] < HARD_GAIN else 0
+        step, total, squares = max(step, cap), total + cap, squares + float(cap) * cap
+    # Votes take one step of their own size. The graded gains of a boosted model need far smaller ones.
+    graded = squares < 0.9 * total * step
+    step = int(squares / total * _GRADED_STEP) if graded else step
+    for _ in range(_N_STEPS):
         if conflicts.slack < 0:
             break
-        conflicts.step = max(step, 1)
-        step = step * 10 // prover.tune[1]
-        finer = False
-        for vector in (conflicts.tiers, conflicts.active, conflicts.units, conflicts.unit_guards):
-            clear(row(vector, 0, problem.width))
-        reach = 0
-        for t in range(problem.n_trees):
-            finer |= _set_tier(problem, conflicts, live, t)
-        for w in range(problem.width):
-            reach += popcount(conflicts.units[w])
-        prover.host.work += 4 * problem.n_trees
-        if reach * conflicts.step * prover.tune[2] // 10 >= conflicts.slack // (4 if finer else 1):
-            _charge_pairs(prover, live)
-            _charge_chains(prover, live)
+        conflicts.step, step = max(step, 1), step // _STEP_RATIO
+        finer = _set_tiers(prover, live)
+        # Each conflict takes a unit and yields about a step, so with few units the slack is out of reach.
+        n_units = count_common(row(conflicts.units, 0, problem.width), conflicts.units)
+        if n_units * float(conflicts.step) * (1.35 if graded else 0.9) >= conflicts.slack:
+            charge_pairs(prover, live)
+            charge_chains(prover, live, not graded)
         if not finer:
             break
     return conflicts.slack < 0
 
 
-@small_kernel
-def _set_tier(problem: Problem, conflicts: Conflicts, live: Longs, t: int) -> bool:
-    """Says whether a smaller step could make more of the tree."""
-    tree_mask, word, cap = problem.tree_mask[t], problem.tree_start[t] >> 6, conflicts.cap[t]
-    if tree_mask == -1:
-        return False
-    bits = rest = live[word] & tree_mask
-    next_gain, n_gains = 0, 0
-    while rest:
-        bit = 64 * word + lowest_bit(rest)
-        if problem.gain[bit] <= cap - conflicts.step:
-            next_gain = problem.gain[bit]
-            break
-        rest &= -1 << (problem.tie_end[bit] & 63)
-        n_gains += 1
-    conflicts.gap[t] = cap - next_gain
-    tier = bits ^ rest if cap >= conflicts.step else 0
-    guard, is_unit = 1 << (problem.tree_end[t] & 63), popcount(tier) == 1
-    conflicts.tiers[word] = conflicts.tiers[word] & ~tree_mask | tier
-    conflicts.units[word] = conflicts.units[word] & ~tree_mask | tier * is_unit
-    conflicts.active[word] = conflicts.active[word] & ~guard | guard * (tier != 0)
-    conflicts.unit_guards[word] = conflicts.unit_guards[word] & ~guard | guard * is_unit
-    return n_gains > 1 or 0 < cap < conflicts.step
-
-
 @kernel
-def _opposed_to(prover: Prover, bit: int) -> Longs:
-    """The offers that cannot hold together with this one."""
-    problem, conflicts = prover.problem, prover.conflicts
-    if conflicts.opposed_row[bit] < 0:
-        if (conflicts.n_opposed_rows + 1) * problem.width > len(conflicts.opposed_rows):
-            conflicts.n_opposed_rows = 0
-            for other in range(problem.tree_end[problem.n_trees - 1]):
-                conflicts.opposed_row[other] = -1
-        conflicts.opposed_row[bit] = conflicts.n_opposed_rows
-        conflicts.n_opposed_rows += 1
-        opposed = row(conflicts.opposed_rows, conflicts.opposed_row[bit], problem.width)
-        clear(opposed)
-        for i in range(problem.first_literal[bit], problem.end_literal[bit]):
-            unite(opposed, opposed, mask(problem, problem.opposing[problem.literals[i]]))
-    return row(conflicts.opposed_rows, conflicts.opposed_row[bit], problem.width)
-
-
-@small_kernel
-def _involve(conflicts: Conflicts, t: int) -> None:
-    conflicts.involved[conflicts.n_involved] = t
-    conflicts.n_involved += 1 - conflicts.is_involved[t]
-    conflicts.is_involved[t] = 1
-
-
-@kernel
-def _charge(prover: Prover, live: Longs, proven: bool) -> None:
-    """Take the cost of a conflict among the involved trees, if it was proven, and forget them."""
-    conflicts = prover.conflicts
-    cost = conflicts.gap[conflicts.involved[0]]
-    for i in range(conflicts.n_involved):
-        cost = min(cost, conflicts.gap[conflicts.involved[i]])
-        conflicts.is_involved[conflicts.involved[i]] = 0
-    for i in range(conflicts.n_involved if proven else 0):
-        conflicts.cap[conflicts.involved[i]] -= cost
-        _set_tier(prover.problem, conflicts, live, conflicts.involved[i])
-    conflicts.slack -= cost * proven
-    prover.host.work += 8 * conflicts.n_involved
-    conflicts.n_involved = 0
-
-
-@kernel
-def _charge_pairs(prover: Prover, live: Longs) -> None:
-    """Opposed units first: they use up the fewest trees."""
-    problem, conflicts = prover.problem, prover.conflicts
-    units = row(conflicts.units, 0, problem.width)
-    for word in range(problem.width):
-        untried = -1
-        while units[word] & untried and conflicts.slack >= 0:
-            bit = 64 * word + lowest_bit(units[word] & untried)
-            opposed = _opposed_to(prover, bit)
-            prover.host.work += 4 + problem.width // 8
-            if not overlap(units, opposed):
-                untried = -2 << (bit & 63)
-                continue
-            other = problem.width - 1
-            while units[other] & opposed[other] == 0:
-                other -= 1
-            _involve(conflicts, problem.tree_at[bit])
-            _involve(conflicts, problem.tree_at[64 * other + lowest_bit(units[other] & opposed[other])])
-            _charge(prover, live, True)
-
-
-@kernel
-def _charge_chains(prover: Prover, live: Longs) -> None:
-    """Assume the units one after another until a tier empties; charge for that and start again."""
-    problem, conflicts = prover.problem, prover.conflicts
-    alive, known = row(conflicts.alive, 0, problem.width), row(conflicts.known, 0, problem.width)
-    while conflicts.slack >= 0:
-        unite(alive, conflicts.tiers, conflicts.tiers)
-        unite(known, conflicts.unit_guards, conflicts.unit_guards)
-        conflicts.n_steps, failed = 0, False
-        for word in range(problem.width):
-            units = conflicts.units[word]
-            while units and not failed:
-                failed = _fails(prover, 64 * word + lowest_bit(units), alive, known)
-                units &= units - 1
-        if failed:
-            _charge(prover, live, True)
-        elif conflicts.slack >= prover.tune[3] * conflicts.step or not _charge_failed_tier(prover, live):
-            return
-
-
-@kernel
-def _charge_failed_tier(prover: Prover, live: Longs) -> bool:
-    """With all units assumed, look for a small tier each of whose offers leads to a conflict."""
-    problem, conflicts = prover.problem, prover.conflicts
-    alive, known = row(conflicts.alive, 1, problem.width), row(conflicts.known, 1, problem.width)
-    n_steps = conflicts.n_steps
+def _set_tiers(prover: Prover, live: Longs) -> bool:
+    problem, conflicts, finer = prover.problem, prover.conflicts, False
+    for vector in (conflicts.tiers, conflicts.active, conflicts.units, conflicts.unit_guards):
+        clear(row(vector, 0, problem.width))
     for t in range(problem.n_trees):
-        word = problem.tree_start[t] >> 6
-        offers = conflicts.alive[word] & problem.tree_mask[t]
-        if not 2 <= popcount(offers) <= prover.tune[4]:
+        finer |= set_tier(problem, conflicts, live, t)
+    prover.host.work += 4 * problem.n_trees
+    return finer
+
+
+@kernel
+def harden(prover: Prover, live: Longs) -> bool:
+    """No tree can fall more than the slack below its cap. Where that leaves one offer, it must hold."""
+    problem, conflicts, changed = prover.problem, prover.conflicts, False
+    for t in range(problem.n_trees):
+        least, word = conflicts.cap[t] - conflicts.slack, problem.tree_start[t] >> 6
+        if least <= 0 or problem.tree_mask[t] == -1:
             continue
-        failed = True
-        while offers and failed:
-            unite(alive, conflicts.alive, conflicts.alive)
-            unite(known, conflicts.known, conflicts.known)
-            known[word] |= 1 << (problem.tree_end[t] & 63)
-            conflicts.n_steps = n_steps
-            failed = _fails(prover, 64 * word + lowest_bit(offers), alive, known)
-            offers &= offers - 1
-        if failed:
-            # The offers that the units had killed are part of the reason too.
-            conflicts.n_steps = n_steps
-            _blame(prover, t)
-        if conflicts.n_involved:
-            _charge(prover, live, failed)
-        if failed:
-            return True
-    return False
-
-
-@kernel
-def _fails(prover: Prover, offer: int, alive: Longs, known: Longs) -> bool:
-    """Assume an offer and every unit that follows. If a tier empties, involve the trees that are to blame."""
-    problem, conflicts = prover.problem, prover.conflicts
-    trail, starts, guards, active, width = conflicts.trail, problem.starts, problem.guards, conflicts.active, len(alive)
-    step, end = conflicts.n_steps, conflicts.n_steps + 1
-    trail[step] = offer
-    while step < end:
-        opposed, killed = _opposed_to(prover, trail[step]), row(conflicts.killed, step, width)
-        step += 1
-        prover.host.work += 6 + width // 2
-        news = no_bits()
-        for w in range(0, width, LANES):
-            before = block(alive, w)
-            put_block(killed, w, before & block(opposed, w))
-            put_block(alive, w, before & ~block(opposed, w))
-            # Subtracting the start bits borrows up to each tree's lowest offer, or up to its guard if it has none.
-            offers = block(alive, w) | block(guards, w)
-            lowest = offers & ~(offers - block(starts, w))
-            rest = offers ^ lowest | block(guards, w)
-            emptied = lowest & block(active, w)
-            news = rest & ~(rest - block(starts, w)) & block(active, w) & ~block(known, w) | emptied
-            lanes = occupied(news)
-            if lanes:
-                put_block(conflicts.blamed, 0, news)
-                put_block(known, w, block(known, w) | news)
-            while lanes:
-                word = w + lowest_bit(lanes)
-                lanes &= lanes - 1
-                found = conflicts.blamed[word - w]
-                while found:
-                    t = problem.tree_at[64 * word + lowest_bit(found)]
-                    found &= found - 1
-                    left = alive[word] & problem.tree_mask[t]
-                    if left == 0:
-                        for later in range(w + LANES, width, LANES):
-                            put_block(killed, later, no_bits())
-                        conflicts.n_steps = step
-                        _blame(prover, t)
-                        return True
-                    trail[end] = 64 * word + lowest_bit(left)
-                    end += 1
-    conflicts.n_steps = end
-    return False
-
-
-@kernel
-def _blame(prover: Prover, t: int) -> None:
-    """Involve a tree, the trees whose offers killed its own, and so on back."""
-    problem, conflicts = prover.problem, prover.conflicts
-    wanted = row(conflicts.blamed, 0, problem.width)
-    clear(wanted)
-    for step in range(conflicts.n_steps, -1, -1):
-        if step < conflicts.n_steps:
-            if not overlap(wanted, row(conflicts.killed, step, problem.width)):
-                continue
-            t = problem.tree_at[conflicts.trail[step]]
-        _involve(conflicts, t)
-        wanted[problem.tree_start[t] >> 6] |= problem.tree_mask[t]
-    prover.host.work += conflicts.n_steps * (2 + problem.width // 8)
+        bits = rest = live[word] & problem.tree_mask[t]
+        while rest and problem.gain[64 * word + lowest_bit(rest)] >= least:
+            rest &= -1 << (problem.tie_end[64 * word + lowest_bit(rest)] & 63)
+        live[word] ^= rest
+        if popcount(bits ^ rest) == 1:
+            opposed = opposed_to(prover, 64 * word + lowest_bit(bits))
+            changed |= overlap(live, opposed)
+            subtract(live, live, opposed)
+        prover.host.work += 6
+    return changed

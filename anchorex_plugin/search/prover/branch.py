@@ -1,11 +1,10 @@
 """Stage 3: depth-first search for offers that hold together and meet the need."""
 
-from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
 from anchorex_plugin.search.native.bitsets import clear, copy, sort_by_key, subtract, unite, within
 from anchorex_plugin.search.native.host import reserve, spend
 from anchorex_plugin.search.native.jit import kernel, small_kernel
 from anchorex_plugin.search.native.memory import Ints, Longs, address_of, row
-from anchorex_plugin.search.prover.bound import is_hopeless, total_gain
+from anchorex_plugin.search.prover.bound import harden, is_hopeless, total_gain
 from anchorex_plugin.search.prover.choice import (
     CONTESTED,
     ORDERED_ONLY,
@@ -28,6 +27,7 @@ from anchorex_plugin.search.space import empty_feature, interval, set_interval
 
 _LEFT, _RIGHT = -1, -2
 """The options of a choice, beside the slots of loose cells."""
+_WALKS_PER_SUBTREE = 8
 _NEVER = 1 << 30
 
 
@@ -48,8 +48,8 @@ def _offers_at(prover: Prover, depth: int) -> tuple[Longs, Longs]:
 
 
 @kernel
-def search_offers(prover: Prover) -> int:
-    """REFUTED leaves the offers in the first free row of the masks. PROVEN may leave parts of the box pending."""
+def search_offers(prover: Prover) -> bool:
+    """Success leaves the offers in the first free row of the masks. Failure may leave parts of the box pending."""
     problem, branching, host = prover.problem, prover.branching, prover.host
     live, sure = _offers_at(prover, 0)
     unite(live, mask(problem, ALL_OFFERS), mask(problem, ALL_OFFERS))
@@ -63,25 +63,27 @@ def search_offers(prover: Prover) -> int:
     while True:
         prover.query.nodes += 1
         spend(host, 50)
-        if host.stopped or host.work > prover.work_limit:
-            return UNKNOWN
-        if is_hopeless(prover, live):
+        hopeless = is_hopeless(prover, live)
+        while not hopeless and harden(prover, live):
+            hopeless = is_hopeless(prover, live)
+        if hopeless:
             depth -= 1
         else:
             take_unopposed(prover, depth, live, sure)
             if total_gain(prover, sure) >= problem.need:
                 unite(mask(problem, problem.n_rows), sure, sure)
-                return REFUTED
+                return True
             weigh_offers(prover, live, sure)
             _list_options(prover, depth, live)
         while depth >= 0 and branching.next_option[depth] == branching.end_option[depth]:
             _lift_ban(prover, depth)
             depth -= 1
         if depth < 0:
-            return PROVEN
-        if host.work - branching.work_before[depth] > prover.tune[5] * prover.load_work and not prover.careful:
+            return False
+        costly = host.work - branching.work_before[depth] > _WALKS_PER_SUBTREE * prover.load_work and not prover.careful
+        if costly or host.stopped or host.work > prover.work_limit:
             _defer_rest(prover, depth)
-            return PROVEN
+            return False
         live, sure = _enter_next_option(prover, depth)
         depth += 1
 
@@ -149,12 +151,13 @@ def _enter_next_option(prover: Prover, depth: int) -> tuple[Longs, Longs]:
 
 @kernel
 def _defer_rest(prover: Prover, deepest: int) -> None:
-    """Subtrees have come to cost more than a new walk, which gives each a smaller and simpler problem."""
+    """Turn the untried options into pending boxes. A new walk gives each a smaller and simpler problem."""
     branching = prover.branching
     for depth in range(deepest + 1):
         for i in range(branching.end_option[depth] - 1, branching.next_option[depth] - 1, -1):
             _apply_option(prover, push_box(prover, prover.box), depth, branching.option[i])
-        _apply_option(prover, prover.box, depth, branching.option[branching.next_option[depth] - 1])
+        if depth < deepest:
+            _apply_option(prover, prover.box, depth, branching.option[branching.next_option[depth] - 1])
 
 
 @kernel

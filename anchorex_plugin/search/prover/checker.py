@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import os
-
 import numpy as np
 
 from anchorex_plugin.ir.model import Model
-from anchorex_plugin.ir.scoring import SCORE_BITS
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN, Query
 from anchorex_plugin.search.native.host import SETTLE, Line
 from anchorex_plugin.search.prover.prove import prove
 from anchorex_plugin.search.prover.state import (
     CLAUSE,
     CUT_FIELDS,
+    HARD_GAIN,
+    MOVE_FIELDS,
     N_PLANES,
     Branching,
     Conflicts,
+    LocalSearch,
+    Paused,
     Problem,
     Prover,
     Trees,
     Walk,
 )
 
-_BROKEN_CLAUSE = -(1 << (SCORE_BITS + 3))
 _MOST_OFFERS = 1 << 15
 _MASK_WORDS = 1 << 21
 _TREE_WALKS_PER_ROW = 4000
@@ -49,7 +49,7 @@ def trees_of(model: Model) -> Trees:
         roots=roots,
         target=np.append(forest.target, [CLAUSE] * len(model.clauses)),
         nodes=np.concatenate(nodes, dtype=np.int32, casting="unsafe"),
-        scores=np.append(scoring.scores, np.repeat([0, _BROKEN_CLAUSE], width)),
+        scores=np.append(scoring.scores, np.repeat([0, -HARD_GAIN], width)),
         charge=np.append(scoring.charge, [0, 0]),
         first_test=np.searchsorted(tests.feature, np.arange(len(model.grid.n_cells) + 1)),
         test_feature=tests.feature,
@@ -72,10 +72,11 @@ class CompiledChecker:
         self._settled: dict[bytes, int] = {}
         line.growable.append(self._prover)
         line.handlers[SETTLE] = self._settle
-        query.function, query.argument = prove.address, self._prover.address
+        query.function, query.argument = prove.load(), self._prover.address
 
     def reset(self) -> None:
-        self._prover.rival = 0
+        self._prover.paused.n_pending = self._prover.rival = self._prover.local.random = 0
+        self._prover.point.fill(0)
         self._prover.walk.box.fill(-1)
         self._settled.clear()
 
@@ -122,7 +123,7 @@ def _allocate(trees: Trees, query: Query) -> Prover:
     problem.allocate(n_cuts * CUT_FIELDS, "cuts")
 
     conflicts = Conflicts()
-    conflicts.allocate(n_trees + 2, "cap", "gap", "trail", "involved", "is_involved")
+    conflicts.allocate(n_trees + 2, "cap", "gap", "best_gain", "trail", "involved", "is_involved")
     conflicts.allocate(2 * n_words, "tiers", "active", "units", "unit_guards", "alive", "known", "blamed")
     conflicts.allocate((min(n_trees, n_bits) + 2) * n_words, "killed")
     conflicts.allocate(n_bits, "opposed_row")
@@ -135,19 +136,14 @@ def _allocate(trees: Trees, query: Query) -> Prover:
     branching.allocate(N_PLANES * n_words, "opposed", "planes")
     branching.allocate(2 * n_bits + 1024, "weights", "group_start", "group_weight")
 
-    parts = {"walk": walk, "problem": problem, "conflicts": conflicts, "branching": branching}
-    prover = Prover(space=query.space, host=query.host, query=query, trees=trees, **parts)
+    local = LocalSearch()
+    local.allocate(n_features + 1, "first_move", "current")
+    local.allocate(MOVE_FIELDS * (n_cuts + n_slots), "moves", "distance")
+    local.allocate(8 * n_words, "starts", "planes")
+
+    parts = {"local": local, "walk": walk, "problem": problem, "conflicts": conflicts, "branching": branching}
+    paused = Paused(box=np.zeros(n_slots))
+    prover = Prover(paused=paused, space=query.space, host=query.host, query=query, trees=trees, **parts)
     prover.allocate(n_slots, "asked", "box", "pending")
     prover.allocate(n_features, "point", "pull_order", "pull_key")
-    prover.tune = TUNE
     return prover
-
-
-TUNE = np.array(
-    [3, 20, 10, 0, 2, 3, 0, 0, 1, 20, 5, 300, 3, 0, 0, 0]
-    + [0, 63, 21, 9, 9, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3]
-    + [0] * 16,
-    np.int64,
-)
-for _pair in os.environ.get("TUNE", "").split():
-    TUNE[int(_pair.split("=")[0])] = int(_pair.split("=")[1])

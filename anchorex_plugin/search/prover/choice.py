@@ -4,16 +4,14 @@ import math
 
 from anchorex_plugin.search.native.bits import (
     LANES,
-    bit_plane,
     block,
     fill_64_bytes,
     lowest_bit,
     no_bits,
     popcount,
-    popcounts,
     total,
 )
-from anchorex_plugin.search.native.bitsets import add_bit, clear, has_bit, overlap, unite
+from anchorex_plugin.search.native.bitsets import add_bit, clear, has_bit, overlap, slice_bits, unite, weigh_block
 from anchorex_plugin.search.native.jit import kernel, small_kernel
 from anchorex_plugin.search.native.memory import Longs, row
 from anchorex_plugin.search.prover.masks import mask
@@ -21,6 +19,7 @@ from anchorex_plugin.search.prover.state import (
     CUT_FEATURE,
     CUT_FIELDS,
     CUT_SIDES,
+    HARD_GAIN,
     LEFT_ROW,
     N_PLANES,
     RIGHT_ROW,
@@ -29,6 +28,8 @@ from anchorex_plugin.search.prover.state import (
 
 ORDERED_ONLY, CONTESTED, SETTLED = 0, 1, 2
 """A feature's loose cells are out of the question; or each kills an offer; or one kills none, and so is the best."""
+_SCARCITY = (0, 63, 32, 16, 10, 6, 4, 3, 2, 1)
+"""The weight of a gain that this many of a tree's live offers reach."""
 
 
 @kernel
@@ -91,7 +92,7 @@ def _close_cuts(prover: Prover, depth: int, live: Longs) -> None:
 def weigh_offers(prover: Prover, live: Longs, sure: Longs) -> None:
     """Weigh an offer by the gain that is lost with it, far more where its tree has few as good: those decide."""
     problem, branching = prover.problem, prover.branching
-    starts, weights, tune = branching.group_start, branching.group_weight, prover.tune
+    starts, weights = branching.group_start, branching.group_weight
     n_groups, heaviest = 0, 1e-9
     for t in range(problem.n_trees):
         first, count = n_groups, 0
@@ -108,16 +109,13 @@ def weigh_offers(prover: Prover, live: Longs, sure: Longs) -> None:
         for group in range(n_groups - 1, first - 1, -1):
             bit, count = starts[2 * group], starts[2 * group + 1]
             if not has_bit(sure, bit):
-                weight += min(problem.gain[bit] - next_gain, 1 << 46) * float(tune[16 + min(count, 15)])
+                weight += min(problem.gain[bit] - next_gain, HARD_GAIN >> 3) * float(_SCARCITY[min(count, 9)])
             weights[group], next_gain = weight, problem.gain[bit]
         heaviest = max(heaviest, weight)
     scale = ((1 << N_PLANES) - 2) / heaviest
     for group in range(n_groups):
         fill_64_bytes(branching.weights, starts[2 * group], 1 + int(weights[group] * scale))
-    for word in range(problem.width):
-        for plane in range(N_PLANES):
-            at = (word & -LANES) * N_PLANES + plane * LANES + word % LANES
-            branching.planes[at] = bit_plane(branching.weights, 64 * word, 1 << plane) & live[word]
+    slice_bits(branching.planes, branching.weights, live, N_PLANES)
     prover.host.work += 6 * n_groups + 3 * problem.n_trees + 4 * problem.width
 
 
@@ -125,10 +123,7 @@ def weigh_offers(prover: Prover, live: Longs, sure: Longs) -> None:
 def killed_weight(planes: Longs, killed: Longs) -> int:
     weight = no_bits()
     for w in range(0, len(killed), LANES):
-        bits, part = block(killed, w), no_bits()
-        for plane in range(N_PLANES - 1, -1, -1):
-            part += part + popcounts(bits & block(planes, w * N_PLANES + plane * LANES))
-        weight += part
+        weight += weigh_block(block(killed, w), planes, w, N_PLANES)
     return total(weight)
 
 

@@ -1,17 +1,23 @@
 """The checker's outer loop: each rival in turn, over a stack of boxes."""
 
-from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
-from anchorex_plugin.search.native.bitsets import copy
+from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN, UNLIMITED
+from anchorex_plugin.search.native.bitsets import copy, differ
 from anchorex_plugin.search.native.host import SETTLE, ask_python
 from anchorex_plugin.search.native.jit import FAULT, Entry, kernel
-from anchorex_plugin.search.native.memory import row
+from anchorex_plugin.search.native.memory import Longs, row
+from anchorex_plugin.search.prover.anneal import anneal, prepare_moves
+from anchorex_plugin.search.prover.bound import is_hopeless
 from anchorex_plugin.search.prover.branch import push_box, search_offers
-from anchorex_plugin.search.prover.masks import build_problem, mask
+from anchorex_plugin.search.prover.masks import ALL_OFFERS, build_problem, mask
 from anchorex_plugin.search.prover.pull import is_clear_win, nearest_cell, offers_at_point, pull_point, region_of
 from anchorex_plugin.search.prover.state import Prover
 from anchorex_plugin.search.prover.walk import busiest_literal, narrow, walk_trees
-from anchorex_plugin.search.space import interval, is_inhabited, make_region, region_of_cells, set_interval, skip_pinned
+from anchorex_plugin.search.space import is_inhabited, make_region, region_of_cells
 
+_FIRST_SWEEPS = 24
+_BRANCHING_PER_ANNEALING = 3
+_IN_EVERY_PART = UNLIMITED
+"""As `next_anneal`: the whole box is too large for masks."""
 _MOST_TIE_SPLITS = 400
 
 
@@ -24,9 +30,11 @@ def prove(prover: Prover) -> int:
         make_region(prover.space, prover.asked)
         if not is_inhabited(prover.space, prover.asked):
             return PROVEN
-        # The last rival that won is the likeliest to win again.
-        for _ in range(prover.trees.n_classes):
+        # The last rival that won is the likeliest to win again, so the turn starts there.
+        for n_left in range(_resume(prover), 0, -1):
             outcome = PROVEN if prover.rival == query.label else _prove_against_rival(prover)
+            if outcome == UNKNOWN and query.resumable and not prover.careful:
+                _pause(prover, n_left)
             if outcome != PROVEN:
                 return outcome
             prover.rival = (prover.rival + 1) % prover.trees.n_classes
@@ -36,47 +44,113 @@ def prove(prover: Prover) -> int:
 
 
 @kernel
+def _pause(prover: Prover, n_left: int) -> None:
+    paused = prover.paused
+    copy(paused.box, prover.asked)
+    paused.n_pending, paused.n_classes_left, paused.rival = prover.n_pending, n_left, prover.rival
+    paused.n_sweeps, paused.next_anneal = prover.n_sweeps, prover.next_anneal
+    paused.work = prover.host.work
+
+
+@kernel
+def _resume(prover: Prover) -> int:
+    """Take up the paused proof if it is of this box. Returns how many classes are left to go through."""
+    paused, n_left = prover.paused, prover.trees.n_classes
+    prover.n_pending = paused.n_pending
+    if prover.query.resumable:
+        if paused.n_pending and not differ(prover.asked, paused.box):
+            n_left, prover.rival, prover.n_sweeps = paused.n_classes_left, paused.rival, paused.n_sweeps
+            prover.next_anneal = min(paused.next_anneal + prover.host.work - paused.work, _IN_EVERY_PART)
+        else:
+            prover.n_pending = 0
+        paused.n_pending = 0
+    return n_left
+
+
+@kernel
 def _prove_against_rival(prover: Prover) -> int:
-    host, query = prover.host, prover.query
-    prover.n_pending = prover.careful = n_loads = 0
-    push_box(prover, prover.asked)
-    while prover.n_pending:
-        if host.stopped or host.work > prover.work_limit:
+    host, bottom = prover.host, prover.paused.n_pending
+    prover.careful, fresh = 0, prover.n_pending == bottom
+    if fresh:
+        push_box(prover, prover.asked)
+        prover.n_sweeps, prover.next_anneal = _FIRST_SWEEPS, 0
+    while prover.n_pending > bottom:
+        if host.stopped or (host.work > prover.work_limit and not fresh):
             return UNKNOWN
-        prover.n_pending -= 1
-        copy(prover.box, row(prover.pending, prover.n_pending, len(prover.box)))
-        n_loads += 1
-        start = host.work
-        if walk_trees(prover) < 0:
+        again = not fresh and host.work >= prover.next_anneal and not prover.careful
+        found = _anneal_again(prover) if again else _search_next_box(prover, fresh)
+        whole, fresh = fresh or again, False
+        if not found:
             continue
-        if not build_problem(prover):
-            _split(prover, busiest_literal(prover))
-            continue
-        prover.load_work = host.work - start
-        outcome = search_offers(prover)
-        if outcome == PROVEN:
-            continue
-        if outcome == UNKNOWN:
-            return UNKNOWN
-        region_of(prover, mask(prover.problem, prover.problem.n_rows))
-        for f in range(prover.space.n_features):
-            prover.point[f] = nearest_cell(prover, query.region, f)
         if not prover.trees.repeatable or is_clear_win(prover, offers_at_point(prover)):
-            _generalise(prover, n_loads > 1)
+            _generalise(prover, whole)
             return REFUTED
         verdict = ask_python(host, SETTLE) if prover.careful < _MOST_TIE_SPLITS else UNKNOWN
         if verdict != PROVEN:
-            query.near_tie = verdict == UNKNOWN
-            region_of_cells(prover.space, query.region, prover.point)
+            prover.query.near_tie = verdict == UNKNOWN
+            region_of_cells(prover.space, prover.query.region, prover.point)
             return REFUTED
-        # The library gives this near-tie to the label. Split until it has a box to itself.
+        # The library gives this near-tie to the label. Start over, and split until it has a box to itself.
         prover.careful += 1
         if prover.careful == 1:
-            prover.n_pending = 0
+            prover.n_pending = bottom
             push_box(prover, prover.asked)
         elif prover.walk.n_forks > len(prover.trees.roots):
             _split(prover, prover.walk.fork_literal[len(prover.trees.roots)])
     return PROVEN
+
+
+@kernel
+def _search_next_box(prover: Prover, whole: bool) -> bool:
+    """Find a point at which the rival may win, or else dispose of the box, perhaps by leaving parts of it pending."""
+    problem, start = prover.problem, prover.host.work
+    prover.n_pending -= 1
+    copy(prover.box, row(prover.pending, prover.n_pending, len(prover.box)))
+    if walk_trees(prover) < 0:
+        return False
+    if not build_problem(prover):
+        prover.next_anneal = _IN_EVERY_PART
+        _split(prover, busiest_literal(prover))
+        return False
+    prover.load_work = prover.host.work - start
+    if whole or prover.next_anneal == _IN_EVERY_PART:
+        if is_hopeless(prover, mask(problem, ALL_OFFERS)):
+            return False
+        if _anneal(prover, start):
+            return True
+    found = search_offers(prover)
+    if found:
+        _choose_point(prover, mask(problem, problem.n_rows))
+    return found
+
+
+@kernel
+def _anneal_again(prover: Prover) -> bool:
+    """Branching can take very long to reach a counterexample, so local search keeps its share of the work."""
+    start = prover.host.work
+    copy(prover.box, prover.asked)
+    walk_trees(prover)
+    build_problem(prover)
+    return _anneal(prover, start)
+
+
+@kernel
+def _anneal(prover: Prover, start: int) -> bool:
+    prepare_moves(prover)
+    found = anneal(prover, prover.n_sweeps, False)
+    if found:
+        _choose_point(prover, offers_at_point(prover))
+    if prover.next_anneal != _IN_EVERY_PART:
+        prover.n_sweeps *= 2
+        prover.next_anneal = prover.host.work + _BRANCHING_PER_ANNEALING * (prover.host.work - start)
+    return found
+
+
+@kernel
+def _choose_point(prover: Prover, offers: Longs) -> None:
+    region_of(prover, offers)
+    for f in range(prover.space.n_features):
+        prover.point[f] = nearest_cell(prover, prover.query.region, f)
 
 
 @kernel
@@ -86,23 +160,18 @@ def _split(prover: Prover, literal: int) -> None:
 
 
 @kernel
-def _generalise(prover: Prover, in_part: bool) -> None:
-    """From the point to a region near the row. One found in a part of the box is pulled again in its own hull."""
-    space, box = prover.space, prover.box
-    for again in range(1 + in_part):
-        if again:
-            copy(box, prover.asked)
-            for f in range(space.n_features):
-                low, high = interval(space, box, f)
-                near, far = nearest_cell(prover, box, f), prover.point[f]
-                if low <= min(near, far) and max(near, far) <= high:
-                    set_interval(space, box, f, skip_pinned(space, f, min(near, far), 1), max(near, far))
-            walk_trees(prover)
-            if not build_problem(prover):
-                return
-        if prover.tune[6]:
-            pull_point(prover, False)
-        pull_point(prover, True)
-        offers = offers_at_point(prover)
-        prover.query.near_tie = not is_clear_win(prover, offers)
-        region_of(prover, offers)
+def _generalise(prover: Prover, whole: bool) -> None:
+    """From the point to a region near the row. One that was found in a part of the box is pulled in the whole too."""
+    query = prover.query
+    if not whole and prover.next_anneal != _IN_EVERY_PART:
+        copy(prover.box, prover.asked)
+        walk_trees(prover)
+        build_problem(prover)
+    pull_point(prover)
+    if query.polish:
+        prepare_moves(prover)
+        anneal(prover, query.polish, True)
+        pull_point(prover)
+    offers = offers_at_point(prover)
+    query.near_tie = not is_clear_win(prover, offers)
+    region_of(prover, offers)

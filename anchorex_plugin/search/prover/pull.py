@@ -7,9 +7,9 @@ from anchorex_plugin.search.prover.bound import best_offer, total_gain
 from anchorex_plugin.search.prover.masks import ALL_OFFERS, mask
 from anchorex_plugin.search.prover.state import Prover
 from anchorex_plugin.search.prover.walk import narrow
-from anchorex_plugin.search.space import has_cell, interval, skip_pinned
+from anchorex_plugin.search.space import has_cell, interval, skip_pinned, unordered_slot
 
-_AT_HOME = 1 << 40
+AT_HOME = 1 << 40
 
 
 @kernel
@@ -31,9 +31,15 @@ def region_of(prover: Prover, offers: Longs) -> None:
 
 
 @small_kernel
-def _appeal(prover: Prover, f: int, cell: int) -> int:
+def appeal_of(prover: Prover, f: int, cell: int) -> int:
     space, query = prover.space, prover.query
-    return _AT_HOME if has_cell(space, query.home, f, cell) else query.appeal[space.first_cell[f] + cell]
+    n = space.n_ordered[f]
+    if has_cell(space, query.home, f, cell):
+        return AT_HOME
+    if cell >= n:
+        return query.appeal[space.first_value[unordered_slot(space, f, cell)] + 1]
+    over = cell >= query.home[2 * f + 1]
+    return query.appeal[space.first_value[2 * f + over] + (cell + 1 if over else n - cell)]
 
 
 @kernel
@@ -44,7 +50,7 @@ def nearest_cell(prover: Prover, region: Ints, f: int) -> int:
     best = skip_pinned(space, f, min(max(origin, low), high), -1) if low <= high else -1
     for slot in range(space.first_loose[f], space.first_loose[f + 1]):
         cell = space.slot_cell[slot]
-        if region[slot] and (best < 0 or cell == origin or _appeal(prover, f, cell) > _appeal(prover, f, best)):
+        if region[slot] and (best < 0 or cell == origin or appeal_of(prover, f, cell) > appeal_of(prover, f, best)):
             best = cell
     return best
 
@@ -86,28 +92,33 @@ def is_clear_win(prover: Prover, offers: Longs) -> bool:
 
 
 @kernel
-def _still_wins(prover: Prover, others: Longs, j: int, cell: int) -> bool:
+def wins(prover: Prover, offers: Longs) -> bool:
     """A near-tie will do only if nothing could settle it."""
+    if prover.trees.repeatable:
+        return is_clear_win(prover, offers)
+    return total_gain(prover, offers) >= prover.problem.need
+
+
+@kernel
+def _still_wins(prover: Prover, others: Longs, j: int, cell: int) -> bool:
     problem = prover.problem
     offers = mask(problem, problem.n_rows)
     _add_kills(prover, offers, others, j, cell)
     subtract(offers, mask(problem, ALL_OFFERS), offers)
-    if prover.trees.repeatable:
-        return is_clear_win(prover, offers)
-    return total_gain(prover, offers) >= problem.need
+    return wins(prover, offers)
 
 
 @kernel
-def pull_point(prover: Prover, partly: bool) -> None:
-    """Bring features home, those in the least appealing cells first. With `partly`, as far as each will go."""
-    problem, space, point, order = prover.problem, prover.space, prover.point, prover.pull_order
+def pull_point(prover: Prover) -> None:
+    """Bring each feature as near home as it will go, those in the least appealing cells first."""
+    problem, point, order = prover.problem, prover.point, prover.pull_order
     earlier, others = mask(problem, problem.n_rows + 1), mask(problem, problem.n_rows + 2)
     clear(earlier)
     n_away = 0
     for j in range(problem.n_features):
         f = problem.features[j]
-        order[n_away], prover.pull_key[n_away] = j, _appeal(prover, f, point[f])
-        if prover.pull_key[n_away] == _AT_HOME:
+        order[n_away], prover.pull_key[n_away] = j, appeal_of(prover, f, point[f])
+        if prover.pull_key[n_away] == AT_HOME:
             _add_kills(prover, earlier, earlier, j, point[f])
         else:
             n_away += 1
@@ -118,24 +129,28 @@ def pull_point(prover: Prover, partly: bool) -> None:
         cell = point[problem.features[order[i]]]
         _add_kills(prover, mask(problem, later + i), mask(problem, later + i + 1), order[i], cell)
     for i in range(n_away):
-        j, f = order[i], problem.features[order[i]]
         unite(others, earlier, mask(problem, later + i + 1))
-        near, far, n = nearest_cell(prover, prover.box, f), point[f], space.n_ordered[f]
-        if near < n and far < n and _appeal(prover, f, near) == _AT_HOME:
-            low, high = interval(space, prover.query.home, f)
-            edge = min(max(far, low), high)
-            near = edge if not space.is_pinned[space.first_cell[f] + edge] and not _is_pinned(prover, f, far) else near
-        if near != far and _still_wins(prover, others, j, near):
-            far = near
-        while partly and near < n and far < n and abs(far - near) > 1:
-            middle = (near + far) >> 1
-            if has_cell(space, prover.box, f, middle) and not _is_pinned(prover, f, middle):
-                near, far = (near, middle) if _still_wins(prover, others, j, middle) else (middle, far)
-            else:
-                near = middle
-        point[f] = far
-        _add_kills(prover, earlier, earlier, j, far)
+        _pull_feature(prover, others, order[i])
+        _add_kills(prover, earlier, earlier, order[i], point[problem.features[order[i]]])
     prover.host.work += 20 * problem.n_features
+
+
+@kernel
+def _pull_feature(prover: Prover, others: Longs, j: int) -> None:
+    space, f = prover.space, prover.problem.features[j]
+    near, far, n = nearest_cell(prover, prover.box, f), prover.point[f], space.n_ordered[f]
+    ordered = near < n and far < n and not _is_pinned(prover, f, far)
+    if ordered and appeal_of(prover, f, near) == AT_HOME:
+        low, high = interval(space, prover.query.home, f)
+        edge = min(max(far, low), high)
+        near = near if _is_pinned(prover, f, edge) else edge
+    if near != far and _still_wins(prover, others, j, near):
+        far = near
+    while ordered and abs(far - near) > 1:
+        middle = (near + far) >> 1
+        usable = has_cell(space, prover.box, f, middle) and not _is_pinned(prover, f, middle)
+        near, far = (near, middle) if usable and _still_wins(prover, others, j, middle) else (middle, far)
+    prover.point[f] = far
 
 
 @small_kernel

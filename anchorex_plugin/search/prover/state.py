@@ -1,5 +1,6 @@
 """The compiled checker's memory: the model, then what each stage hands to the next."""
 
+from anchorex_plugin.ir.scoring import SCORE_BITS
 from anchorex_plugin.search.checker import Query
 from anchorex_plugin.search.native.host import Host
 from anchorex_plugin.search.native.memory import Bytes, Floats, Ints, Longs, State
@@ -7,6 +8,9 @@ from anchorex_plugin.search.space import Space
 
 ALL_CLASSES, CLAUSE = -1, -2
 N_PLANES = 6
+MOVE_FIELDS = 3
+HARD_GAIN = 1 << (SCORE_BITS + 3)
+"""What keeping a clause is worth: more than all real trees together."""
 
 
 class Trees(State):
@@ -122,6 +126,7 @@ class Conflicts(State):
     slack: int
     step: int
     cap: Longs
+    best_gain: Longs
     gap: Longs
     tiers: Longs
     active: Longs
@@ -165,6 +170,36 @@ class Branching(State):
     work_before: Longs
 
 
+class LocalSearch(State):
+    """A *move* gives a feature one cell."""
+
+    first_move: Ints
+    moves: Ints
+    distance: Floats
+    current: Ints
+    starts: Longs
+    n_planes: int
+    planes: Longs
+    """The bits of each offer's gain, in grains, rounded up."""
+    grain: int
+    total_of_best: int
+    """The sum of the real trees' best gains, in grains."""
+    need: int
+    random: int
+
+
+class Paused(State):
+    """A proof that ran out of budget. What remains of it lies at the bottom of the pending boxes."""
+
+    box: Ints
+    n_pending: int
+    rival: int
+    n_classes_left: int
+    n_sweeps: int
+    next_anneal: int
+    work: int
+
+
 class Prover(State):
     space: Space
     host: Host
@@ -174,6 +209,7 @@ class Prover(State):
     problem: Problem
     conflicts: Conflicts
     branching: Branching
+    local: LocalSearch
     rival: int
     work_limit: int
     load_work: int
@@ -183,7 +219,10 @@ class Prover(State):
     box: Ints
     pending: Ints
     n_pending: int
+    paused: Paused
+    n_sweeps: int
+    next_anneal: int
+    """The work at which local search gets its next turn."""
     point: Ints
     pull_order: Ints
     pull_key: Longs
-    tune: Longs

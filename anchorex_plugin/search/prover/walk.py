@@ -4,7 +4,7 @@ from anchorex_plugin.search.native.bitsets import sort_by_key
 from anchorex_plugin.search.native.host import spend
 from anchorex_plugin.search.native.jit import kernel
 from anchorex_plugin.search.native.memory import Ints
-from anchorex_plugin.search.prover.state import ALL_CLASSES, CLAUSE, Prover, Trees
+from anchorex_plugin.search.prover.state import ALL_CLASSES, Prover, Trees
 from anchorex_plugin.search.space import Space, interval, set_interval
 
 _CAN_HOLD, _CAN_FAIL, _OPEN = 1, 2, 3
@@ -101,7 +101,7 @@ def walk_trees(prover: Prover) -> int:
     least, most, sign = walk.least, walk.most, walk.sign
     for t in range(n_trees):
         target = trees.target[t]
-        sign[t] = 1 if target == rival or target == ALL_CLASSES or target == CLAUSE else -(target == label)
+        sign[t] = 1 if target < 0 or target == rival else -(target == label)
         least[2 * t] = most[2 * t] = 0
     if _update_sides(prover) or width == 1 or prover.careful or walk.n_forks == 0:
         _descend(prover)

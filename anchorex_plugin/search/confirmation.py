@@ -1,0 +1,72 @@
+"""Proving the hope, or as much of it as a budget allows."""
+
+from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
+from anchorex_plugin.search.members import count_inside, is_inside, rank_members, take_in, take_in_unless_hit
+from anchorex_plugin.search.native.bitsets import copy, differ
+from anchorex_plugin.search.native.jit import kernel
+from anchorex_plugin.search.nogoods import next_hit
+from anchorex_plugin.search.state import Search
+from anchorex_plugin.search.trial import decide_trial, keep_if_best, set_hope
+
+_MOST_FAILURES = 2
+
+
+@kernel
+def _prove_trial(search: Search) -> int:
+    outcome = decide_trial(search, search.box)
+    if outcome == PROVEN:
+        keep_if_best(search)
+    return outcome
+
+
+@kernel
+def confirm(search: Search) -> int:
+    """Go on with the hope's proof. REFUTED means that the hope was false, and has been cut back."""
+    outcome = PROVEN
+    if next_hit(search, search.hope, 0) >= 0:
+        outcome = REFUTED
+    elif search.hoped > search.best or (search.monotone and differ(search.hope, search.box)):
+        copy(search.trial, search.hope)
+        search.query.resumable = 1
+        outcome = _prove_trial(search)
+        search.query.resumable = 0
+    if outcome == REFUTED:
+        _chain_hope(search)
+        set_hope(search, search.trial)
+        if search.hoped <= search.best and not search.monotone:
+            set_hope(search, search.box)
+    return outcome
+
+
+@kernel
+def _chain_hope(search: Search) -> int:
+    """Rebuild the hope in the trial, cheapest member first and past no nogood. Leaves those steps in the order."""
+    members, trial, n_inside, length = search.members, search.trial, 0, 0
+    for member in range(members.count):
+        members.order[n_inside] = member
+        n_inside += is_inside(members, member, search.hope)
+    copy(trial, search.box if search.monotone else search.floor)
+    for i in range(rank_members(search, trial, n_inside, 0.0)):
+        member = members.order[i]
+        if not is_inside(members, member, trial) and take_in_unless_hit(search, member):
+            members.order[length] = member
+            length += 1
+    return length
+
+
+@kernel
+def confirm_part(search: Search) -> None:
+    """Bisect the way to the hope for the furthest box that can be proven within the budget."""
+    members, trial = search.members, search.trial
+    reached, too_far, n_failures = 0, _chain_hope(search), 0
+    while too_far - reached > 1 and n_failures < _MOST_FAILURES and search.host.work < search.work_limit:
+        middle = (reached + too_far) >> 1
+        copy(trial, search.box if search.monotone else search.floor)
+        for i in range(middle):
+            take_in(members, members.order[i], trial)
+        worthwhile = differ(trial, search.box) if search.monotone else count_inside(members, trial) > search.best
+        outcome = _prove_trial(search) if worthwhile else PROVEN
+        if outcome == REFUTED or search.host.stopped:
+            break
+        reached, too_far = (middle, too_far) if outcome == PROVEN else (reached, middle)
+        n_failures += outcome == UNKNOWN

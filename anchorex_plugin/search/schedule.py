@@ -1,0 +1,99 @@
+"""Sharing work between hoping and proving.
+
+Counterexamples are mostly cheap to find and proofs are dear. So the search moves on with a *hope*, a box that a quick
+look has not refuted, and proves only the last one. In rounds of doubling budgets it also proves what it can on the
+way, so that there is a good proven box whenever the clock stops it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from anchorex_plugin.search import steps
+from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN, UNLIMITED
+from anchorex_plugin.search.machine import Machine
+from anchorex_plugin.search.members import FRIENDS, SIDES
+
+_FIRST_BUDGET = 4_000_000
+_PARTS_FROM = 32_000_000
+"""Smaller budgets are over too soon for a partial proof, or for other orders, to be worth their cost."""
+_FIRST_LOOK = {FRIENDS: 100_000, SIDES: 1_000_000}
+_OTHER_FIRST_LOOK = 200_000
+_POLISHING_SWEEPS = 8
+
+
+class Schedule:
+    """The search over one kind of members. With `monotone`, the proven box only ever grows."""
+
+    def __init__(self, machine: Machine, kind: int, enough: int | None = None, monotone: bool = False) -> None:
+        self._machine, self._search, self._host = machine, machine.search, machine.line.host
+        self._look = _FIRST_LOOK.get(kind, _OTHER_FIRST_LOOK)
+        self._grow_step, self._grown = steps.WIDEN if kind == SIDES else steps.GROW, False
+        search = self._search
+        search.kind, search.enough, search.monotone = kind, UNLIMITED if enough is None else enough, monotone
+        machine.query.polish = 0
+        machine.step(steps.LIST_MEMBERS)
+
+    def maximise(self) -> int:
+        """Prove the box with the most members, or with enough. Returns an upper bound on their number."""
+        machine, search, bound = self._machine, self._search, self._search.members.count
+        machine.query.polish = _POLISHING_SWEEPS
+        for budget in self._budgets():
+            if not self._grown:
+                self._grow(budget)
+            outcome = self._confirm(budget if search.hoped >= min(bound, search.enough) else budget // 10)
+            if search.hoped < min(bound, search.enough):
+                bound = min(bound, machine.step(steps.SELECT, self._look, budget))
+                if search.hoped >= min(bound, search.enough):
+                    outcome = self._confirm(budget)
+                elif budget > _PARTS_FROM:
+                    # Far from its bound, branching is unlikely to finish, and other orders find more.
+                    self._regrow(3 * budget if bound > 8 * search.hoped else budget // 2)
+            if search.best >= min(bound, search.enough):
+                break
+            self._confirm_part(outcome, budget)
+        return bound
+
+    def saturate(self, n_orders: int = 0, work_on_orders: int = 0) -> bool:
+        """Prove a box that can take in no further member: the best of a few orders. Says whether that was done."""
+        for budget in self._budgets():
+            if not self._grown:
+                self._grow(4 * budget)
+            if self._grown and n_orders:
+                self._regrow(work_on_orders, n_orders)
+                n_orders = 0
+            outcome = self._confirm(budget if self._grown else budget // 2)
+            if outcome == PROVEN and self._grown:
+                return True
+            self._confirm_part(outcome, budget)
+        return False
+
+    def _budgets(self) -> Iterator[int]:
+        budget = _FIRST_BUDGET
+        yield budget
+        while not self._machine.line.expired():
+            budget = min(2 * budget, UNLIMITED // 8)
+            yield budget
+
+    def _grow(self, work: int) -> None:
+        self._grown = bool(self._machine.step(self._grow_step, self._look, work))
+
+    def _regrow(self, work: int, n_orders: int = UNLIMITED) -> None:
+        end = self._host.work + work
+        for _ in range(n_orders):
+            if self._host.work >= end or self._machine.line.expired():
+                break
+            self._machine.step(steps.REGROW, self._look, end - self._host.work)
+
+    def _confirm(self, budget: int) -> int:
+        """Work on the hope's proof. After a false hope that took long to refute, look harder before hoping."""
+        while True:
+            before = self._host.work
+            if (outcome := self._machine.step(steps.CONFIRM, budget)) != REFUTED:
+                return outcome
+            self._look = max(self._look, min(2 * self._look, (self._host.work - before) // 3))
+            self._grow(16 * budget)
+
+    def _confirm_part(self, outcome: int, budget: int) -> None:
+        if outcome == UNKNOWN and budget >= _PARTS_FROM:
+            self._machine.step(steps.CONFIRM_PART, budget // 8, budget // 2)
