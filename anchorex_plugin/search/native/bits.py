@@ -7,9 +7,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from anchorex_plugin.search.native.memory import WORD, element
+from anchorex_plugin.search.native.memory import WORD, element, intrinsic
 
 LANES = 8
 _BLOCK = ir.VectorType(WORD, LANES)
@@ -46,6 +46,11 @@ def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
 
 
+def _pointer(context: Any, builder: Any, args: Any, kind: ir.VectorType) -> Any:
+    """To a run of elements. The first two arguments are the vector and where the run starts."""
+    return builder.bitcast(element(context, builder, args[0], args[1], kind.count), kind.as_pointer())
+
+
 def _splat(builder: Any, kind: ir.VectorType, value: Any) -> Any:
     first = builder.insert_element(kind(None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
@@ -72,7 +77,7 @@ def block(_: Any, words: Any, start: Any) -> Any:
     """The block of a vector that starts at a word."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(builder.bitcast(element(context, builder, *args, LANES), _BLOCK.as_pointer()), align=8)
+        return builder.load(_pointer(context, builder, args, _BLOCK), align=8)
 
     return Block(words, types.int64), generate
 
@@ -80,7 +85,7 @@ def block(_: Any, words: Any, start: Any) -> Any:
 @intrinsic
 def put_block(_: Any, words: Any, start: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], builder.bitcast(element(context, builder, *args[:2], LANES), _BLOCK.as_pointer()), 8)
+        builder.store(args[2], _pointer(context, builder, args, _BLOCK), 8)
         return context.get_dummy_value()
 
     return types.none(words, types.int64, Block), generate
@@ -112,7 +117,7 @@ def occupied(_: Any, value: Any) -> Any:
 @intrinsic
 def fill_64_bytes(_: Any, vector: Any, start: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        target = builder.bitcast(element(context, builder, *args[:2], 64), _BYTES.as_pointer())
+        target = _pointer(context, builder, args, _BYTES)
         builder.store(_splat(builder, _BYTES, builder.trunc(args[2], ir.IntType(8))), target, 1)
         return context.get_dummy_value()
 
@@ -124,7 +129,7 @@ def bit_plane(_: Any, vector: Any, start: Any, flag: Any) -> Any:
     """One bit for each of 64 bytes: whether it has the flag."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.load(builder.bitcast(element(context, builder, *args[:2], 64), _BYTES.as_pointer()), align=1)
+        values = builder.load(_pointer(context, builder, args, _BYTES), align=1)
         flagged = builder.and_(values, _splat(builder, _BYTES, builder.trunc(args[2], ir.IntType(8))))
         return builder.bitcast(builder.icmp_signed("!=", flagged, _BYTES(None)), WORD)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from numba import types
-from numba.core import config, event
+from numba.core import event
 from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Flags, compile_extra
@@ -20,7 +20,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from anchorex_plugin.search.native.memory import State, numba_type
+from anchorex_plugin.search.native.memory import CHECKS_BOUNDS, State, numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,7 +45,7 @@ def kernel(function: Function, inline: bool = False) -> Function:
 
     @cache
     def compile_for(*arguments: types.Type) -> Any:
-        flags = Flags()
+        flags: Any = Flags()  # its options are descriptors without types
         flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         typing, target = cpu_target.typing_context, cpu_target.target_context
@@ -135,4 +135,4 @@ def _announce(remark: str = "this happens only once") -> None:
 @cache
 def _source_digest() -> str:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return hashlib.sha256(b"".join(sources) + str(config.BOUNDSCHECK).encode()).hexdigest()[:12]
+    return hashlib.sha256(b"".join(sources) + str(CHECKS_BOUNDS).encode()).hexdigest()[:12]

@@ -6,16 +6,16 @@ quicker to call and to compile than tuples of arrays. `NUMBA_BOUNDSCHECK=1` chec
 
 import ctypes
 import operator
-from typing import Annotated, Any, ClassVar, get_type_hints
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Concatenate, ParamSpec, get_type_hints
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, config
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
-    intrinsic,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
@@ -25,7 +25,10 @@ from numba.extending import (
 from numba.extending import lower_builtin as lower
 
 WORD = ir.IntType(64)
+CHECKS_BOUNDS = bool(config.BOUNDSCHECK)  # type: ignore[attr-defined]  # numba makes its settings at run time
 _ALIGNMENT = 64
+
+Arguments = ParamSpec("Arguments")
 
 
 class VectorType(types.Type):
@@ -72,7 +75,7 @@ class State:
     def allocate(self, size: int, *names: str) -> None:
         """Give each of these vectors zeroed memory, which costs nothing until it is touched."""
         for name in names:
-            dtype = np.dtype(self.type.fields[name].dtype.name)
+            dtype = _dtype(self.type.fields[name])
             raw = np.zeros(max(int(size), 1) * dtype.itemsize + _ALIGNMENT, np.uint8)
             setattr(self, name, raw[-raw.ctypes.data % _ALIGNMENT :][: len(raw) - _ALIGNMENT].view(dtype))
 
@@ -93,6 +96,11 @@ def numba_type(hint: Any) -> types.Type:
     return hint.__metadata__[0] if hasattr(hint, "__metadata__") else hint.type
 
 
+def _dtype(kind: types.Type) -> np.dtype:
+    assert isinstance(kind, VectorType)
+    return np.dtype(kind.dtype.name)
+
+
 def _field(name: str, word: int, kind: types.Type) -> property:
     def set_number(state: State, value: int) -> None:
         state._words[word] = value
@@ -101,8 +109,8 @@ def _field(name: str, word: int, kind: types.Type) -> property:
         if isinstance(value, State):
             state._words[word] = value.address
         else:
-            value = np.ascontiguousarray(value, kind.dtype.name).reshape(-1)
-            state._words[word : word + 2] = value.ctypes.data, len(value)
+            value = np.ascontiguousarray(value, _dtype(kind)).reshape(-1)
+            state._words[word : word + 2] = [value.ctypes.data, len(value)]
         state._held[name] = value
 
     if kind == types.int64:
@@ -126,7 +134,7 @@ class _StateModel(models.PrimitiveModel):
 class _StateAttributes(AttributeTemplate):
     key = StateType
 
-    def generic_resolve(self, state: StateType, name: str) -> types.Type | None:
+    def generic_resolve(self, state: StateType, name: str) -> types.Type | None:  # type: ignore[override]
         return state.fields.get(name)
 
 
@@ -154,7 +162,7 @@ def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str)
 
 def element(context: Any, builder: Any, vector: Any, index: Any, span: int = 1) -> Any:
     """The address of `span` elements of a vector."""
-    if config.BOUNDSCHECK:
+    if CHECKS_BOUNDS:
         fits = builder.icmp_signed("<=", builder.add(index, WORD(span)), builder.extract_value(vector, 1))
         with cgutils.if_unlikely(builder, builder.not_(builder.and_(fits, builder.icmp_signed(">=", index, WORD(0))))):
             context.call_conv.return_user_exc(builder, IndexError, ("kernel index out of bounds",))
@@ -198,6 +206,12 @@ def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @lower(len, VectorType)
 def _length(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.extract_value(args[0], 1)
+
+
+def intrinsic(define: Callable[Concatenate[Any, Arguments], Any]) -> Callable[Arguments, Any]:
+    """Numba's decorator, with the signature that kernels call: numba supplies the first argument."""
+    decorate: Callable[..., Any] = extending.intrinsic
+    return decorate(define)
 
 
 @intrinsic
