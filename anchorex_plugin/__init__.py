@@ -8,7 +8,7 @@ _HOMES = {
     "AnchoredExplainer": "explainer",
     "AnchoredExplanation": "results.explanation",
     "AnchorexError": "ir.errors",
-    "BooleanClassifier": "ir.boolean",
+    "BooleanClassifier": "boolean",
     "Comparison": "comparison",
     "InputError": "ir.errors",
     "ModelError": "ir.errors",

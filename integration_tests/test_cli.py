@@ -202,3 +202,14 @@ def test_the_demo_proves_a_rule_for_each_species():
     output = anchorex("demo").stdout
     for species in "setosa", "versicolor", "virginica":
         assert f"THEN the model predicts {species}, for every such input (proven)" in output
+
+
+def test_an_unexpected_error_is_not_taken_for_a_refuted_rule(files, tmp_path, monkeypatch):
+    def run_out_of_memory(*_, **__):
+        raise MemoryError
+
+    anchorex(*files.explain, "-o", tmp_path / "rules.json")
+    monkeypatch.setattr(explainer_module, "check_rule", run_out_of_memory)
+    result = anchorex("verify", files.model, tmp_path / "rules.json")
+    assert result.exit_code == 70
+    assert "MemoryError" in result.stderr

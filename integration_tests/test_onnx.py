@@ -166,3 +166,9 @@ def test_a_falling_transform_keeps_exact_cuts():
     nodes = [helper.make_node("Sub", ["c", "X"], ["d"]), helper.make_node("Div", ["d", "c"], ["e"])]
     model = make_model([*nodes, classifier_node([stump(value=0.25)], [0, 1], "e")], {"X": ("f", 1)}, c=np.float32(0.3))
     assert set(agreed_labels(model, column(*(0.225 + np.arange(-50, 50) * 2e-9)))) == {0, 1}
+
+
+def test_an_int32_input_keeps_its_range():
+    cast = helper.make_node("Cast", ["counts"], ["X"], to=onnx.TensorProto.FLOAT)
+    model = make_model([cast, classifier_node([stump(value=1e6)], [0, 1])], {"counts": (np.int32, 1)})
+    assert agreed_labels(model, column(-(2**31) + 1, 10**6, 10**6 + 1, 2**31 - 1).astype(np.int32)) == [1, 1, 0, 0]

@@ -10,6 +10,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier,
 from sklearn.linear_model import LogisticRegression
 
 from anchorex_plugin import AnchoredExplainer, AnchorexError, InputError, ModelError, UnsupportedModelError
+from anchorex_plugin.reading import find_columns
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["age", "pay", "debt"])
 y = np.where(X["age"] > X["pay"], "yes", "no")
@@ -54,6 +55,8 @@ BAD_ROWS = [
     (X.assign(debt=2**60), "'debt' holds integers beyond"),
     (X.assign(debt=10**400), "'debt'"),
     ({"age": 1, "pay": 2}, "lack columns.*'debt'"),
+    ([{"age": 1, "pay": 2, "debt": 3}, {"age": 1, "pay": 2}], "Row 1 lacks 'debt'"),
+    ([{"age": 1, "pay": [2, 3], "debt": 3}], "numbers in 'pay'"),
     ({"age": [1, 2], "pay": [2], "debt": [3]}, "length"),
     (sparse.csr_matrix(([1.0, 2.0], [0, 0], [0, 2]), (1, 3)), "stores an entry twice"),
     (X.astype(pd.SparseDtype(float, np.nan)), "'age' has a sparse dtype"),
@@ -93,6 +96,8 @@ def test_the_row_with_a_missing_value_that_the_model_rejects_is_named():
         ({"references": X, "labels": pd.Series([None, *y[1:]], dtype="string")}, "does not know the labels"),
         ({"references": X, "labels": pd.get_dummies(y)}, r"shape \(40, 2\)"),
         ({"references": X, "labels": "age"}, "labels have shape"),
+        ({"references": X[:2], "labels": [["no"], ["no", "yes"]]}, r"reference 0 has \['no'\]"),
+        ({"references": X[:2], "labels": [np.zeros((2, 2)), np.zeros((2, 3))]}, "ragged"),
         ({"labels": y}, "no references"),
         ({"feature_names": ["a", "b"]}, "3 distinct names"),
         ({"feature_names": ["pay", "age", "debt"]}, "differ from the names"),
@@ -113,6 +118,8 @@ def test_bad_arguments(arguments, cause):
         *(("n_jobs", value) for value in (0, "all")),
         ("objective", "longest"),
         ("avoid", ["sex"]),
+        ("avoid", [["age"]]),
+        *(("progress", value) for value in ("never", [True], 0.5)),
     ],
 )
 def test_bad_options(option, value):
@@ -140,3 +147,30 @@ def test_a_column_does_not_stand_in_for_one_with_a_like_name():
     for name in rows.columns:
         with pytest.raises(InputError, match=f"lack columns.*'{name}'"):
             rule.covers(rows.drop(columns=name))
+
+
+def test_names_match_only_their_own_respellings():
+    assert find_columns(["a_b", "_2nd", "c_d-e", "f_g"], ["f g", "c d-e", "2nd", "a-b"]) == [3, 2, 1, 0]
+    assert find_columns(["a b", "a_b"], ["a_b", "a b"]) == [1, 0]
+    assert find_columns(["a b", "a_b"], ["a_b"]) == [None, 0]
+    assert find_columns(["a-b"], ["a.b"]) == [None]
+    for wanted, given in (["a_b"], ["a b", "a-b"]), (["a b", "a-b"], ["a_b"]):
+        with pytest.raises(InputError, match="could be"):
+            find_columns(wanted, given)
+
+
+def test_a_list_of_dicts():
+    records = X.to_dict("records")
+    records[1] = dict(reversed(records[1].items()))
+    records[2]["pay"] = None
+    explanation = AnchoredExplainer(forest, records, y)(records[:4])
+    frame = pd.DataFrame(records)
+    assert [rule.prediction for rule in explanation] == forest.predict(frame[:4]).tolist()
+    assert explanation[0].covers(records).tolist() == explanation[0].covers(frame).tolist()
+
+
+def test_a_rule_gives_its_row_in_the_types_that_it_came_in():
+    rows = X.assign(age=(X["age"] * 10).astype(int), debt=X["debt"] > 0)
+    row = AnchoredExplainer(RandomForestClassifier(2).fit(rows, y))(rows[:1])[0].row
+    assert row == rows.to_dict("records")[0]
+    assert list(map(type, row.values())) == [int, float, bool]

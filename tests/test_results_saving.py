@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -17,7 +17,7 @@ from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import MissingFileError
 from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.reading import read_points
-from anchorex_plugin.results import loading
+from anchorex_plugin.results import codec, loading
 from anchorex_plugin.results.rule import Evidence
 
 from .handmade import PEOPLE, anchored_rule, full_explanation, make_explanation, make_rule
@@ -169,6 +169,15 @@ def test_no_key_may_be_lost():
             with pytest.raises(InputError):
                 AnchoredExplanation.from_json(json.dumps(document))
             node[key] = value
+
+
+def test_a_field_that_a_later_release_adds_takes_its_default():
+    later = make_dataclass("Interval", [("strict", bool, False)], bases=(Interval,), frozen=True)
+    saved = codec.encode(Interval("age", 18.0, 65.0), Interval)
+    assert codec.decode(saved, later) == later("age", 18.0, 65.0, False, strict=False)
+    assert codec.decode(saved | {"strict": True}, later).strict
+    with pytest.raises(ValueError, match="strict is unknown"):
+        codec.decode(saved | {"strict": True}, Interval)
 
 
 def test_any_damage_is_refused_or_leaves_a_usable_explanation():

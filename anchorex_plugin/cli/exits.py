@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 from enum import IntEnum
 from typing import Any, NoReturn
 
@@ -16,6 +17,7 @@ class Status(IntEnum):
     FAILS = 1
     MISTAKE = 2
     UNDECIDED = 3
+    CRASHED = 70
     INTERRUPTED = 130
     CLOSED_PIPE = 141
 
@@ -38,7 +40,7 @@ def stop(status: Status, text: str) -> NoReturn:
 
 
 class Program(click.Group):
-    """Ends a mistake with one line, and keeps status 1, which click gives to any failure, for a refuted rule."""
+    """Ends a mistake with one line, and keeps status 1, the usual one for any failure, for a refuted rule."""
 
     def main(self, *args: Any, **options: Any) -> NoReturn:
         options["standalone_mode"] = False
@@ -53,6 +55,9 @@ class Program(click.Group):
             stop(Status.MISTAKE, str(error))
         except click.Abort:
             stop(Status.INTERRUPTED, "Interrupted.")
+        except Exception:
+            traceback.print_exc()
+            stop(Status.CRASHED, "An unexpected error ended the command. Please report the traceback above.")
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from tqdm import tqdm
 
@@ -39,6 +40,8 @@ class Batch(Generic[Answer]):
     def run(self, jobs: Sequence[Job], n_jobs: int | None, progress: bool | str) -> None:
         if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
             raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+        if not (progress is None or isinstance(progress, Integral | np.bool_) or str(progress) == "auto"):
+            raise InputError(f"progress must be True, False or 'auto', not {progress!r}.")
         total, n_workers = sum(len(tasks) for _, tasks in jobs), effective_n_jobs(n_jobs)
         if progress and total > (progress == "auto"):
             self._bar = tqdm(total=total, unit="row", delay=_SECONDS_BEFORE_BAR * (progress == "auto"), leave=False)

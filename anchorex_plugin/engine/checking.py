@@ -18,7 +18,7 @@ from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.ir.fidelity import check_fidelity
 from anchorex_plugin.ir.table import Form, Level
-from anchorex_plugin.reading import plain
+from anchorex_plugin.reading import as_spelled, plain
 from anchorex_plugin.results.answers import Verdict
 from anchorex_plugin.results.rule import Rule
 from anchorex_plugin.search.task import Task
@@ -69,15 +69,16 @@ def _stage_for(variants: Variants, claimed: Domain) -> Stage:
                     f"The rule is about {len(claimed.names)} columns, the model about {len(source.inputs)}."
                 )
             names = claimed.names
+        names = as_spelled(names, claimed.names)
         form = claimed.form if len(claimed.names) == len(names) and names == claimed.names else Form()
-        model = variants.builder.build(restate(claimed, variants.widest(names, form), source))
+        model = variants.builder.build(restate(claimed, variants.domains.widest(names, form), source))
         check_fidelity(model)
         return Stage(model, variants.method, np.empty((0, len(model.theory.features))), np.empty(0, np.intp))
 
-    return variants.remember(("claim", key), build)
+    return variants.domains.remember(("claim", key), build)
 
 
-def _restated(conditions: tuple[Condition, ...], claimed: Domain, domain: Domain) -> list[Condition]:
+def _restated(conditions: tuple[Condition, ...], claimed: Domain, domain: Domain) -> tuple[Condition, ...]:
     """The conditions on the model's features, with one for each feature that the rule takes to be present."""
     stated = {condition.feature: condition for condition in conditions}
     restated = []
@@ -91,16 +92,16 @@ def _restated(conditions: tuple[Condition, ...], claimed: Domain, domain: Domain
             if isinstance(condition, Interval) and domain.whole[domain.position[feature.name]]:
                 condition = replace(condition, low=float(np.ceil(condition.low)), high=float(np.floor(condition.high)))
             restated.append(condition)
-    return restated
+    return tuple(restated)
 
 
 def _carried_over(point: np.ndarray, claimed: Domain, domain: Domain) -> np.ndarray:
     """The explained row's values, wherever the other domain has them."""
     near = domain.origin.copy()
-    for feature, value in zip(claimed.features, point.tolist(), strict=True):
+    for feature, held in zip(claimed.features, point.tolist(), strict=True):
         if feature.name in domain.position:
             f, own = domain.position[feature.name], domain[feature.name]
-            value = value if isinstance(feature, Number) or value != value else feature.levels[int(value)]
+            value: Any = held if isinstance(feature, Number) or held != held else feature.levels[int(held)]
             if value != value or (isinstance(own, Number) and isinstance(feature, Number)):
                 near[f] = np.floor(value) if domain.whole[f] else value
             elif not isinstance(own, Number) and value in own.levels:

@@ -136,6 +136,6 @@ def _with_any_level(widest: Domain, i: int, source: Source) -> Feature:
     feature = widest.features[i]
     if not isinstance(feature, Category):
         return feature
-    numbers = [level for level in feature.levels if isinstance(level, Real)]
+    numbers: list[Any] = [level for level in feature.levels if isinstance(level, Real)]
     unseen = max(numbers) + 1 if numbers else "(unseen)"
     return replace(feature, levels=feature.levels + (unseen,) * accepts_levels(source, widest, i, [unseen]))

@@ -6,12 +6,12 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from pandas.api.types import is_list_like
+from pandas.api.types import is_hashable, is_list_like
 
 from anchorex_plugin.engine.batch import Job
 from anchorex_plugin.engine.stage import Stage
 from anchorex_plugin.engine.variants import Group
-from anchorex_plugin.engine.witness import nearest_point, record, witness
+from anchorex_plugin.engine.witness import nearest_point, witness
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.table import Table
@@ -62,7 +62,7 @@ def _features_named(names: Sequence[Hashable], domain: Domain) -> tuple[int, ...
     if not names:
         return ()
     owner = {domain.names[j]: f for f, feature in enumerate(domain.features) for j in feature.columns} | domain.position
-    if unknown := [name for name in names if name not in owner and name not in domain.names]:
+    if unknown := [name for name in names if not is_hashable(name) or (name not in owner and name not in domain.names)]:
         raise InputError(f"Cannot avoid {unknown[0]!r}: the features are {list(domain.position)}.")
     return tuple(dict.fromkeys(owner[name] for name in names if name in owner))
 
@@ -109,7 +109,7 @@ def _evidence(question: Question, solution: Solution, references: References | N
     foes[solution.conflicts] = False
     if kind != "clear" and references is not None and foes.any():
         foe = int(foes.argmax())
-        return Evidence("reference", record(question.domain, references.table, foe), references.labels[foe], foe)
+        return Evidence("reference", question.domain.record(references.table, foe), references.labels[foe], foe)
     if region is None:
         return Evidence("timeout")
     point = nearest_point(stage.model, region, question.point)
@@ -119,7 +119,7 @@ def _evidence(question: Question, solution: Solution, references: References | N
 
 def to_contrast(question: Question, answer: tuple[Finding, bool] | None, original: Table) -> Contrast:
     stage, domain, point, task, _ = question
-    facts = stage.model.classes[task.label], record(domain, original, 0)
+    facts = stage.model.classes[task.label], domain.record(original, 0)
     finding, minimal = answer or (Finding("tie"), False)
     if finding.kind != "clear":
         return Contrast(*facts, exists=False if finding.kind == "none" else None, avoid=question.avoided)

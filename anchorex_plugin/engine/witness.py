@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anchorex_plugin.ir.conditions import Condition, Interval
-from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import UnsupportedModelError
-from anchorex_plugin.ir.features import Number
 from anchorex_plugin.ir.floats import FLOAT64_MAX
 from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.table import Level, Table
@@ -21,17 +19,6 @@ class Witness(NamedTuple):
     point: np.ndarray
     row: dict[Hashable, Any]
     label: Level
-
-
-def record(domain: Domain, table: Table, row: int) -> dict[Hashable, Any]:
-    """One row by column name, with integers and bools as such."""
-    values = table.record(row)
-    for feature in domain.features:
-        kind = feature.kind if isinstance(feature, Number) else "integer" if len(feature.columns) > 1 else None
-        for name in (domain.names[j] for j in feature.columns if kind in ("integer", "bool")):
-            if type(values[name]) is float and values[name] == values[name]:
-                values[name] = bool(values[name]) if kind == "bool" else int(values[name])
-    return values
 
 
 def nearest_point(model: Model, region: np.ndarray, near: np.ndarray, within: Sequence[Condition] = ()) -> np.ndarray:
@@ -61,7 +48,7 @@ def witness(model: Model, point: np.ndarray, unlike: int | None, original: Table
     domain = model.theory
     table = domain.decode(point[None])
     (label,) = model.ask(table)
-    row = record(domain, table, 0)
+    row = domain.record(table, 0)
     if label == unlike:
         raise UnsupportedModelError(f"{model.source.description} does not predict as its trees say at {row}.")
     if original is not None:

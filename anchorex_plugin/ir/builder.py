@@ -47,7 +47,7 @@ class Builder:
             repr((source.classes, np.asarray(source.decision.base).tolist(), source.overrides)).encode()
         )
         for array in arrays:
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         digest.update(str(source.formula).encode())
         return digest.hexdigest()[:16]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -84,6 +85,16 @@ class Domain:
             else:
                 coded[feature.column] = Coded(codes, (*feature.levels, np.nan))
         return Table(self.names, numbers, coded, self.form)
+
+    def record(self, table: Table, row: int) -> dict[Hashable, Any]:
+        """One row by column name, with integers and bools as such."""
+        values = table.record(row)
+        for feature in self.features:
+            kind = feature.kind if isinstance(feature, Number) else "integer" if isinstance(feature, OneHot) else None
+            for name in (self.names[j] for j in feature.columns if kind in ("integer", "bool")):
+                if type(values[name]) is float and values[name].is_integer():
+                    values[name] = bool(values[name]) if kind == "bool" else int(values[name])
+        return values
 
     def fits(self, points: np.ndarray) -> np.ndarray:
         """Points by features: whether the value has the feature's type and range."""

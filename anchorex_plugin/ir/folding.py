@@ -128,8 +128,8 @@ def _raw_cuts(
     for column, column_cuts in zip(bounds, np.split(raw, np.cumsum(sizes, dtype=np.intp)), strict=False):
         cuts[prober.feature_of[column]].append(column_cuts)
     for f, feature in enumerate(domain.features):
-        column = prober.source.inputs[feature.columns[0]]
-        cuts[f] += [column.sentinels, below(column.sentinels), [0.0] * (column.kind == "bool")]
+        given = prober.source.inputs[feature.columns[0]]
+        cuts[f] += [given.sentinels, below(given.sentinels), [0.0] * (given.kind == "bool")]
     for condition in stated:
         if isinstance(condition, Interval) and condition.low <= condition.high:
             ends = np.array([below(condition.low), condition.high])

@@ -17,7 +17,7 @@ from anchorex_plugin.ir.source import Input, Source
 from anchorex_plugin.ir.table import Form, Level, Table
 
 _VALUES_PER_CALL = 1 << 22
-_MAGNITUDES = (np.inf, FLOAT64_MAX, FLOAT32_LIMIT, 1e30, 1e20, 1e10, 6e4, 1e2)
+_MAGNITUDES = (np.inf, FLOAT64_MAX, FLOAT32_LIMIT, 1e30, 1e20, 1e10, 2.0**31 - 1, 6e4, 1e2)
 
 
 class Prober:
@@ -140,7 +140,7 @@ def _typed_feature(name: Hashable, column: int, raw: Input, form: Form) -> Featu
     if raw.kind == "bool" or dtype.kind == "b":
         return Number(name, column, "bool", 0.0, 1.0)
     if dtype.kind in "iu":
-        info = np.iinfo(dtype)
+        info = np.iinfo(dtype.name)
         return Number(name, column, "integer", max(float(info.min), -EXACT_INTEGERS), min(info.max, EXACT_INTEGERS))
     if raw.kind == "integer":
         return Number(name, column, "integer", -EXACT_INTEGERS, EXACT_INTEGERS)

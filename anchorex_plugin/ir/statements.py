@@ -67,6 +67,13 @@ class Statement:
     def _bracketed(self) -> str:
         return f"({self})" if self.operation in ("and", "or") else self.text
 
+    @property
+    def names(self) -> set[Hashable]:
+        """The features that it mentions."""
+        if self.operation in ("and", "or", "not"):
+            return {name for operand in self.operands for name in operand.names}
+        return {self.operands[0]}
+
     def clauses(self, domain: Domain, negated: bool = False) -> Clauses:
         """The statement, or its negation, in conjunctive normal form."""
         if self.operation == "not":

@@ -57,6 +57,13 @@ class Theory:
     def __repr__(self) -> str:
         return f"Theory({', '.join(f'{part}={value!r}' for part, value in vars(self).items() if value)})"
 
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        """The columns and one-hot groups that it mentions."""
+        members = (column for columns in self.one_hot.values() for column in columns or ())
+        stated = (name for statement in self.clauses for name in statement.names)
+        return tuple(dict.fromkeys([*self.ranges, *self.integers, *self.missing, *self.one_hot, *members, *stated]))
+
     def restrict(self, domain: Domain) -> Domain:
         """The part of a domain in which the theory holds."""
         unread = set(domain.names) - domain.position.keys()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import reprlib
 from collections.abc import Callable, Hashable
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from datetime import date
 from functools import cache
 from types import NoneType, UnionType
@@ -17,6 +17,19 @@ import pandas as pd
 from anchorex_plugin.ir.errors import InputError
 
 _NOT_FINITE = ("inf", "-inf", "nan")
+# Fields with a default that the first release wrote. No default fills their gap: a lost bound would widen a rule.
+_ALWAYS_WRITTEN = {
+    "Category": "none_is_missing",
+    "Contrast": "features row label minimal avoid",
+    "Domain": "missing clauses named quirks form",
+    "Evidence": "row label reference",
+    "Form": "sparse dtypes",
+    "Interval": "low high missing",
+    "Levels": "missing",
+    "Number": "kind low high declared",
+    "Quirks": "form_matters absent largest_array_integer largest_frame_integer category_typed by_value sparse_nan "
+    "none_refused ascii_levels by_position dense_zero rounds_objects",
+}
 _TAGGED: dict[str, Callable[[Any], Any]] = {
     "float64": lambda value: np.nan if value == "nan" else decode(value, float),
     "float32": lambda value: np.float32(decode(value, float)),
@@ -76,10 +89,9 @@ def decode(data: Any, hint: Any, where: str = "") -> Any:
         return {decode(key, args[0], where): decode(item, args[1], where) for key, item in data}
     if isinstance(hint, type) and is_dataclass(hint) and kind is dict:
         expected = _fields(hint)
-        # No default fills a gap: a lost bound would silently widen a rule.
-        for key in sorted(expected.keys() ^ data.keys()):
+        for key in sorted((data.keys() - expected.keys()) | (_required(hint) - data.keys())):
             raise ValueError(f"{where}.{key} is {'unknown' if key in data else 'absent'}")
-        return hint(**{name: decode(data[name], field, f"{where}.{name}") for name, field in expected.items()})
+        return hint(**{name: decode(item, expected[name], f"{where}.{name}") for name, item in data.items()})
     raise ValueError(f"{where or 'a value'} cannot be {reprlib.repr(data)}")
 
 
@@ -87,6 +99,13 @@ def decode(data: Any, hint: Any, where: str = "") -> Any:
 def _fields(cls: type) -> dict[str, Any]:
     hints = get_type_hints(cls)
     return {field.name: hints[field.name] for field in fields(cls)}
+
+
+@cache
+def _required(cls: type) -> set[str]:
+    """The keys that every file has. A field that a later release adds with a default is absent from earlier files."""
+    defaulted = {f.name for f in fields(cls) if f.default is not MISSING or f.default_factory is not MISSING}
+    return (_fields(cls).keys() - defaulted) | set(_ALWAYS_WRITTEN.get(cls.__name__, "").split())
 
 
 def _encode_scalar(value: Any, exact: bool) -> Any:

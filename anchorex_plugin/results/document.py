@@ -1,4 +1,8 @@
-"""The layout of a saved explanation. A change here, or in a dataclass used here, needs a new `VERSION`."""
+"""The layout of a saved explanation.
+
+A field with a default may be added here, or to a dataclass used here: earlier files load with that default, so it must
+say what they meant. Any other change needs a new `VERSION`.
+"""
 
 from __future__ import annotations
 

@@ -118,7 +118,7 @@ class Rule:
     @property
     def row(self) -> dict[Hashable, Any]:
         """The explained row by raw column, without those that the model ignores."""
-        record, names = self.domain.decode(self.point[None]).record(0), self.domain.names
+        record, names = self.domain.record(self.domain.decode(self.point[None]), 0), self.domain.names
         return {names[j]: record[names[j]] for feature in self.domain.features for j in feature.columns}
 
     @property
