@@ -1,0 +1,19 @@
+"""What all tests share: one thread per library, and kernels that are compiled once."""
+
+import os
+
+import pytest
+
+# Set before any library loads. Workers fill the cores already, and OpenMP threads that wait for a core spin.
+for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS":
+    os.environ.setdefault(name, "1")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Fill numba's cache before the workers start, or each would compile the same kernels."""
+    from anchorex_plugin.search.prover.prove import prove
+    from anchorex_plugin.search.steps import run_step
+
+    prove.load()
+    run_step.load()
