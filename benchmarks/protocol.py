@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,14 +46,22 @@ class Fold:
         return self.train[:count], self.labels[:count]
 
 
-def load(names: Sequence[str] = (), folder: Path | None = None) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """The name, rows and classes of the named data sets, or of all. A folder holds CSV files with the class last."""
+def read_frames(
+    names: Sequence[str], folder: Path | None, bundled: Mapping[str, Callable[[], pd.DataFrame]]
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The named data sets, or all, from a folder of CSV files or else from the bundle. The class comes last."""
     files = {path.name.partition(".csv")[0]: path for path in sorted(folder.glob("*.csv*"))} if folder else {}
-    known = list(files if folder else BUNDLED)
+    known = list(files if folder else bundled)
     if not known or set(names) - set(known):
         raise SystemExit(f"The data sets in {folder or 'the bundle'} are: {', '.join(known) or 'none'}.")
     for name in names or known:
-        yield name, *_binary(pd.read_csv(files[name]) if folder else BUNDLED[name]())
+        yield name, pd.read_csv(files[name]) if folder else bundled[name]()
+
+
+def load(names: Sequence[str] = (), folder: Path | None = None) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """The name, rows and classes of the named data sets, or of all, prepared as in the paper."""
+    for name, frame in read_frames(names, folder, BUNDLED):
+        yield name, *_binary(frame)
 
 
 def _binary(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,1 @@
+"""Each feature on a small and a large input, in sections that can be run alone."""
