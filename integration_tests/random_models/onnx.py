@@ -35,7 +35,7 @@ def runtime_predict(model):
 
     def predict(X):
         blocks = [X] if len(inputs) == 1 else [X.iloc[:, [j]] for j in range(len(inputs))]
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):  # an ignored column is NaN, even an integer one
             feed = {i.name: np.asarray(block).astype(DTYPES[i.type]) for i, block in zip(inputs, blocks, strict=True)}
         return np.ravel(session.run([session.get_outputs()[0].name], feed)[0])
 

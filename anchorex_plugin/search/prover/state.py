@@ -150,8 +150,6 @@ class Conflicts(State):
 class Branching(State):
     """The depth-first search of one problem."""
 
-    first_row: int
-    """From here on, `masks` holds the live and the sure offers at each depth."""
     open_cuts: Ints
     n_open: Ints
     opposed: Longs
