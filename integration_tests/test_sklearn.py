@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.compose import make_column_transformer
@@ -136,6 +137,16 @@ def test_the_boosters_break_a_zero_margin_differently(model, label):
 def test_threads_make_a_forest_unrepeatable(numbers):
     forests = [RandomForestClassifier(3, n_jobs=n_jobs).fit(*numbers) for n_jobs in (None, 2)]
     assert [read_model(forest).source.decision.repeatable for forest in forests] == [True, False]
+    with parallel_config(n_jobs=2):
+        assert not read_model(forests[0]).source.decision.repeatable
+
+
+def test_ties_are_settled_on_one_thread_whatever_the_batch_uses(numbers, capsys):
+    model = read_model(RandomForestClassifier(3, verbose=1).fit(*numbers))
+    capsys.readouterr()
+    with parallel_config("threading", n_jobs=2):
+        model.ask(read_rows(numbers[0], model.theory).table)
+    assert "2 concurrent workers" not in capsys.readouterr().err
 
 
 def test_the_domain_is_what_the_model_accepts(numbers):

@@ -8,6 +8,7 @@ from inspect import getattr_static
 from typing import Any, TypeVar
 
 import pandas as pd
+from joblib import parallel_config
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -73,14 +74,19 @@ class OnTable:
     """The columns that need the object dtype, even if they hold only numbers."""
 
     def __call__(self, table: Table) -> Any:
+        # A configuration that is meant for a batch of rows must not change the order of a forest's sums.
+        with parallel_config(n_jobs=1):
+            return self.method(self._container(table))
+
+    def _container(self, table: Table) -> Any:
         if table.form.sparse:
-            return self.method(table.to_sparse(self.absent))
+            return table.to_sparse(self.absent)
         # A step with copy=False writes into its input.
         table = replace(table, names=self.names or tuple(range(len(table.names))), numbers=table.numbers.copy())
         if self.names is None and not self.category_typed:
-            return self.method(table.to_numpy().astype(object) if self.as_objects else table.to_numpy())
+            return table.to_numpy().astype(object) if self.as_objects else table.to_numpy()
         frame = table.to_pandas().astype({table.names[j]: object for j in self.as_objects})
         for j, levels in self.category_typed.items():
             column = frame[table.names[j]]
             frame[table.names[j]] = pd.Categorical(column, list(dict.fromkeys([*levels, *column.dropna()])))
-        return self.method(frame)
+        return frame

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.utils import get_tags
 
 from anchorex_adapters.sklearn.estimators import bare_source
@@ -23,8 +24,9 @@ def read_tree(model: Any) -> Source:
 
 def read_forest(model: Any) -> Source:
     trees = [cart_tree(member, leaf_fractions(member)) for member in model.estimators_]
-    # Threads add the trees up in whichever order they finish.
-    return cart_source(model, trees, Decision([0.0] * len(model.classes_), repeatable=model.n_jobs in (None, 1)))
+    # Threads add the trees up in whichever order they finish. With n_jobs=None, a `parallel_config` can ask for them.
+    repeatable = model.n_jobs in (None, 1) and effective_n_jobs(model.n_jobs) == 1
+    return cart_source(model, trees, Decision([0.0] * len(model.classes_), repeatable=repeatable))
 
 
 def cart_tree(member: Any, scores: np.ndarray, target: int | None = None) -> Tree:
