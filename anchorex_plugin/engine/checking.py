@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from anchorex_plugin.engine.claims import parse_mapping, restate, translate
+from anchorex_plugin.engine.claims import parse_mapping, restate, translate, value_meeting
 from anchorex_plugin.engine.stage import Stage
 from anchorex_plugin.engine.variants import Variants
 from anchorex_plugin.engine.witness import nearest_point, witness
@@ -34,15 +34,32 @@ def check_rule(variants: Variants, rule: Any, prediction: Level, time_limit: flo
         conditions, claimed = parse_mapping(rule, variants.stage(variants.shape)[0].domain)
     else:
         raise InputError(f"Expected a Rule or a mapping from features to ranges and sets, not {type(rule).__name__}.")
-    stage = _stage_for(variants, claimed)
-    model, domain = stage.model, stage.domain
-    conditions = _restated(conditions, claimed, domain)
-    box = model.grid.box(conditions)
-    near = _carried_over(rule.point, claimed, domain) if isinstance(rule, Rule) else domain.origin
-    if not all(len(model.grid.cells_in(box, domain.position[condition.feature])) for condition in conditions):
+    near = rule.point if isinstance(rule, Rule) else None
+    forms, verdicts = _forms(variants, claimed), []
+    for form in forms:
+        stage, seconds = _stage_for(variants, claimed, form), time_limit and time_limit / len(forms)
+        start = stage.domain.origin if near is None else _carried_over(near, claimed, stage.domain)
+        verdict = _check_on(stage, _restated(conditions, claimed, stage.domain), start, prediction, seconds)
+        if verdict is not None and verdict.counterexample is not None:
+            ignored = _ignored_values(variants, stage.domain, rule if isinstance(rule, Mapping) else {})
+            return replace(verdict, counterexample=verdict.counterexample | ignored)
+        verdicts += [] if verdict is None else [verdict]
+    if not verdicts:
         raise InputError("The rule covers no row that the model accepts.")
-    start = model.grid.locate(nearest_point(model, model.grid.region(box), near, conditions)[None])
-    label = int(model.classify(start)[0][0]) if prediction is None else _class_of(plain(prediction), model.classes)
+    verdict = next((verdict for verdict in verdicts if not verdict.holds), verdicts[0])
+    return replace(verdict, forms=forms if variants.source.quirks.form_matters else ())
+
+
+def _check_on(
+    stage: Stage, conditions: tuple[Condition, ...], near: np.ndarray, prediction: Level, time_limit: float | None
+) -> Verdict | None:
+    """None if the conditions cover no row."""
+    model, domain = stage.model, stage.domain
+    box = model.grid.box(conditions)
+    if not all(len(model.grid.cells_in(box, domain.position[condition.feature])) for condition in conditions):
+        return None
+    start, guess, _ = stage.classify(nearest_point(model, model.grid.region(box), near, conditions)[None])
+    label = int(guess[0]) if prediction is None else _class_of(plain(prediction), model.classes)
     with stage.searcher() as searcher:
         searcher.start(Task(start[0], label, box, time_limit=time_limit))
         kind, region = searcher.find_counterexample(box)
@@ -58,24 +75,59 @@ def check_rule(variants: Variants, rule: Any, prediction: Level, time_limit: flo
     return Verdict(False, model.classes[label], found.row, found.label)
 
 
-def _stage_for(variants: Variants, claimed: Domain) -> Stage:
-    source, key = variants.source, replace(claimed, missing=frozenset())
+def _ignored_values(variants: Variants, domain: Domain, mapping: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+    """For the columns that the model ignores: what the mapping asks for, or else what a reference holds."""
+    references, used = variants.references, {domain.names[j] for f in domain.features for j in f.columns}
+    values = references.table.record(0) if references is not None and len(references.table) else {}
+    values |= {domain.name_for(plain(key)): value_meeting(wanted) for key, wanted in mapping.items()}
+    return {name: plain(values[name]) for name in domain.names if name in values and name not in used}
 
+
+def _names_for(variants: Variants, claimed: Domain) -> tuple[Hashable, ...]:
+    source = variants.source
+    names = variants.names or source.names
+    if names is not None and claimed.named:
+        return names
+    if len(claimed.names) != len(source.inputs):
+        raise InputError(f"The rule is about {len(claimed.names)} columns, the model about {len(source.inputs)}.")
+    return claimed.names
+
+
+def _forms(variants: Variants, claimed: Domain) -> tuple[Form, ...]:
+    """The forms of input to check. A rule that is tied to none also covers those that this model rounds differently."""
+    names, inputs = _names_for(variants, claimed), variants.source.inputs
+    if not variants.source.quirks.form_matters:
+        return (Form(),)
+    if not claimed.quirks.form_matters:
+        narrow = Form(dtypes=tuple("float32" if _survive_float32(raw.levels) else "float64" for raw in inputs))
+        return tuple(dict.fromkeys([variants.shape.form, Form(), narrow]))
+    if (dtypes := claimed.form.dtypes) is None:
+        return (claimed.form,)
+    found = find_columns(names, claimed.names)
+    return (replace(claimed.form, dtypes=tuple("float32" if j is None else dtypes[j] for j in found)),)
+
+
+def _survive_float32(levels: Sequence[Level]) -> bool:
+    return all(float(np.float32(level)) == level for level in levels if isinstance(level, int | float))
+
+
+def _stage_for(variants: Variants, claimed: Domain, form: Form) -> Stage:
     def build() -> Stage:
-        names = variants.names or source.names
-        if names is None or not claimed.named:
-            if len(claimed.names) != len(source.inputs):
-                raise InputError(
-                    f"The rule is about {len(claimed.names)} columns, the model about {len(source.inputs)}."
-                )
-            names = claimed.names
-        names = as_spelled(names, claimed.names)
-        form = claimed.form if len(claimed.names) == len(names) and names == claimed.names else Form()
-        model = variants.builder.build(restate(claimed, variants.domains.widest(names, form), source))
+        widest = variants.domains.widest(_names_for(variants, claimed), form)
+        model = variants.builder.build(restate(claimed, widest, variants.source))
         check_fidelity(model)
         return Stage(model, variants.method, np.empty((0, len(model.theory.features))), np.empty(0, np.intp))
 
-    return variants.domains.remember(("claim", key), build)
+    return variants.domains.remember(("claim", replace(claimed, missing=frozenset()), form), build)
+
+
+def _in_float32(interval: Interval) -> Interval:
+    """Only the float32 values, so that a counterexample is still covered once it has that dtype."""
+    with np.errstate(over="ignore"):
+        low, high = np.float32(interval.low), np.float32(interval.high)
+        low = np.nextafter(low, np.float32(np.inf)) if float(low) < interval.low else low
+        high = np.nextafter(high, np.float32(-np.inf)) if float(high) > interval.high else high
+    return replace(interval, low=float(low), high=float(high))
 
 
 def _restated(conditions: tuple[Condition, ...], claimed: Domain, domain: Domain) -> tuple[Condition, ...]:
@@ -91,6 +143,9 @@ def _restated(conditions: tuple[Condition, ...], claimed: Domain, domain: Domain
             condition = translate(replace(condition, missing=condition.missing and may_miss), claimed, domain)
             if isinstance(condition, Interval) and domain.whole[domain.position[feature.name]]:
                 condition = replace(condition, low=float(np.ceil(condition.low)), high=float(np.floor(condition.high)))
+            dtypes, column = domain.form.dtypes, domain[feature.name].columns[0]
+            if isinstance(condition, Interval) and dtypes and dtypes[column] == "float32":
+                condition = _in_float32(condition)
             restated.append(condition)
     return tuple(restated)
 

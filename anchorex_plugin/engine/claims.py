@@ -26,8 +26,8 @@ def parse_mapping(mapping: Mapping[Hashable, Any], domain: Domain) -> tuple[tupl
     """Conditions from closed ranges, sets and single values, and the domain with any levels that they add."""
     conditions: list[Condition] = []
     features = list(domain.features)
-    for name, wanted in mapping.items():
-        if name not in domain.position:
+    for key, wanted in mapping.items():
+        if (name := domain.name_for(plain(key))) not in domain.position:
             if name in domain.names and not any(domain.names.index(name) in f.columns for f in features):
                 continue
             raise InputError(f"The rule mentions {name!r}, but the features are {list(domain.position)}.")
@@ -46,6 +46,12 @@ def parse_mapping(mapping: Mapping[Hashable, Any], domain: Domain) -> tuple[tupl
             raise InputError(f"{name!r} has no level {unknown[0]!r}. Its levels are {list(feature.levels)}.")
         conditions.append(Levels(name, tuple(present), missing))
     return tuple(conditions), replace(domain, missing=domain.missing | {c.feature for c in conditions if c.missing})
+
+
+def value_meeting(wanted: Any) -> Any:
+    """A value that meets a mapping's range, set or single value."""
+    values = sorted(wanted, key=repr) if isinstance(wanted, set | frozenset) else wanted
+    return next((value for value in values if value is not None), 0) if isinstance(values, list | tuple) else values
 
 
 def _range(name: Hashable, ends: Any) -> Interval:

@@ -61,6 +61,7 @@ def _features_named(names: Sequence[Hashable], domain: Domain) -> tuple[int, ...
     """A column of a one-hot group stands for the group. One that the model ignores needs no avoiding."""
     if not names:
         return ()
+    names = [domain.name_for(name) for name in names]
     owner = {domain.names[j]: f for f, feature in enumerate(domain.features) for j in feature.columns} | domain.position
     if unknown := [name for name in names if not is_hashable(name) or (name not in owner and name not in domain.names)]:
         raise InputError(f"Cannot avoid {unknown[0]!r}: the features are {list(domain.position)}.")

@@ -35,6 +35,11 @@ class Domain:
         """Each feature's position, by name."""
         return {feature.name: i for i, feature in enumerate(self.features)}
 
+    def name_for(self, key: Any) -> Any:
+        """Where the names are made up, a column's position stands for its name."""
+        is_position = not self.named and type(key) is int and 0 <= key < len(self.names)
+        return self.names[key] if is_position else key
+
     def __getitem__(self, name: Hashable) -> Feature:
         return self.features[self.position[name]]
 

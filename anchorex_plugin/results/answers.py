@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from anchorex_plugin.ir.table import Level
+from anchorex_plugin.ir.table import Form, Level
 from anchorex_plugin.results.html import render
 from anchorex_plugin.results.phrases import changes, changes_text, counted, name_text, names_text, row_text
 
@@ -23,6 +23,8 @@ class Verdict:
     """A row that the rule covers and to which the real model gives `label`."""
     label: Level = None
     undecided: Literal["timeout", "tie"] | None = None
+    forms: tuple[Form, ...] = ()
+    """Where the model's preprocessing follows its input's dtypes or sparsity: the forms of input that were checked."""
 
     def __bool__(self) -> bool:
         """True only for a proof."""
@@ -31,7 +33,8 @@ class Verdict:
     def __str__(self) -> str:
         prediction = name_text(self.prediction)
         if self.holds:
-            return f"HOLDS: the model predicts {prediction} for every input that the rule covers (proven)."
+            given = f" Given: {', or '.join(map(str, self.forms))} input." if self.forms else ""
+            return f"HOLDS: the model predicts {prediction} for every input that the rule covers (proven).{given}"
         if self.holds is None:
             tie = "the rule covers an input whose label hangs on floating-point rounding"
             return f"UNDECIDED: {tie if self.undecided == 'tie' else 'the time limit was reached'}."

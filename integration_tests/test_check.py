@@ -1,0 +1,69 @@
+"""`explainer.check` on real pipelines, with its counterexamples fed back to the model and the rule."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from anchorex_plugin import AnchoredExplainer, InputError
+from anchorex_plugin.ir.conditions import Interval
+
+
+def scaled_stump(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(3, 7, (30, 2)), columns=["a", "b"])
+    return make_pipeline(StandardScaler(), DecisionTreeClassifier()).fit(X, X.a > 4), X
+
+
+def test_a_rule_that_takes_any_dtype_is_checked_in_float32_too():
+    outcomes = set()
+    for seed in range(30):
+        pipeline, X = scaled_stump(seed)
+        row, explainer = X[X.a <= 4][:1], AnchoredExplainer(pipeline)
+        exact_in_float64 = explainer(row)[0].conditions
+        rule = AnchoredExplainer(DecisionTreeClassifier().fit(X, X.a > 4))(row)[0]
+        rule = replace(rule, conditions=exact_in_float64)
+        edge = np.float32(rule.conditions[0].high)
+        probes = pd.DataFrame({"a": edge + np.arange(-9, 9) * np.spacing(edge), "b": 0}, dtype=np.float32)
+        verdict = explainer.check(rule)
+        assert verdict.holds == (not pipeline.predict(probes[rule.covers(probes)]).any())
+        if verdict.holds:
+            assert "Given: dense float64 or integer, or dense float32 input." in str(verdict)
+        else:
+            found = pd.DataFrame([verdict.counterexample])
+            assert rule.covers(found).all()
+            assert pipeline.predict(found).all()
+        outcomes.add(verdict.holds)
+    assert outcomes == {False, True}
+
+
+def test_a_float32_rule_stays_one_on_a_model_with_reordered_columns():
+    pipeline, X = scaled_stump(0)
+    rule = AnchoredExplainer(pipeline)(X[X.a <= 4][:1].astype(np.float32))[0]
+    reordered = make_pipeline(StandardScaler(), DecisionTreeClassifier()).fit(X[["b", "a"]], X.a > 4)
+    explainer = AnchoredExplainer(reordered)
+    assert explainer.check(rule).forms == (rule.domain.form,)
+    assert type(explainer.check(replace(rule, conditions=(Interval("a"),))).counterexample["a"]) is np.float32
+
+
+def test_a_counterexample_has_real_values_in_ignored_columns():
+    X = pd.DataFrame({"age": [10, 30], "town": ["Ely", "Rye"], "size": [1.5, 2.5]})
+    model = make_pipeline(make_column_transformer(("passthrough", ["age"])), DecisionTreeClassifier()).fit(X, [0, 1])
+    explainer = AnchoredExplainer(model, X)
+    assert explainer.check({}, 0).counterexample == {"age": 21, "town": "Ely", "size": 1.5}
+    claim = {"town": {"Rye"}, "size": (None, 1)}
+    assert explainer.check(claim, 0).counterexample == {"age": 21, "town": "Rye", "size": 1}
+
+
+def test_columns_without_names_may_be_given_by_position():
+    X = np.array([[0.0, 1], [0, 2]])
+    explainer = AnchoredExplainer(DecisionTreeClassifier().fit(X, [0, 1]), X)
+    assert explainer.check({1: (2, None)}, 1).holds
+    assert [explainer(X[0], avoid=[j])[0].exists for j in np.arange(2)] == [True, False]
+    with pytest.raises(InputError, match="Cannot avoid 2"):
+        explainer(X, avoid=[2])
