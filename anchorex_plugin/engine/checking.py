@@ -18,7 +18,7 @@ from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.ir.fidelity import check_fidelity
 from anchorex_plugin.ir.table import Form, Level
-from anchorex_plugin.reading import as_spelled, plain
+from anchorex_plugin.reading import as_spelled, find_columns, plain
 from anchorex_plugin.results.answers import Verdict
 from anchorex_plugin.results.rule import Rule
 from anchorex_plugin.search.task import Task
@@ -87,7 +87,7 @@ def _names_for(variants: Variants, claimed: Domain) -> tuple[Hashable, ...]:
     source = variants.source
     names = variants.names or source.names
     if names is not None and claimed.named:
-        return names
+        return as_spelled(names, claimed.names)
     if len(claimed.names) != len(source.inputs):
         raise InputError(f"The rule is about {len(claimed.names)} columns, the model about {len(source.inputs)}.")
     return claimed.names
