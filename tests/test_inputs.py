@@ -60,6 +60,7 @@ BAD_ROWS = [
     ({"age": [1, 2], "pay": [2], "debt": [3]}, "length"),
     (sparse.csr_matrix(([1.0, 2.0], [0, 0], [0, 2]), (1, 3)), "stores an entry twice"),
     (X.astype(pd.SparseDtype(float, np.nan)), "'age' has a sparse dtype"),
+    (sparse.csr_matrix((4000, 100_000)), "takes 3 columns, but the rows have 100000"),
     (sparse.csr_matrix([[np.nan, 1, 2]]), "sparse matrix that stores NaN"),
 ]
 

@@ -11,6 +11,7 @@ import pandas as pd
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.table import Table
+from anchorex_plugin.reading.names import expect_width
 
 MAX_SPARSE_VALUES = 500_000_000
 
@@ -20,6 +21,7 @@ def expect_plain_sparse(data: Any, domain: Domain) -> None:
         raise InputError("This model's treatment of sparse input cannot be proven. Pass dense rows.")
     if np.prod(data.shape, dtype=float) > MAX_SPARSE_VALUES:
         raise InputError(f"A sparse matrix may have {MAX_SPARSE_VALUES:,} entries, gaps included. Pass fewer rows.")
+    expect_width(data.shape[-1], domain)
     if data.format in ("csr", "csc") and data.tocoo().tocsr().nnz < data.nnz:
         raise InputError(
             "The sparse matrix stores an entry twice, and the model may read either. Call sum_duplicates()."
