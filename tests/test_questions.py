@@ -5,6 +5,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 from joblib import parallel_config
+from sklearn.tree import DecisionTreeClassifier
+
+from anchorex_plugin import AnchoredExplainer
 
 from .brute_force import seeds
 from .random_ir import constrained_problem, fitted_problem, pick, written_problem
@@ -107,3 +110,11 @@ def test_worker_processes_give_the_same_rules():
     with parallel_config("loky"):
         rules = problem.explainer()(problem.rows, n_jobs=2, time_limit=None)
     assert essence(rules) == essence(problem.explainer()(problem.rows, time_limit=None))
+
+
+@pytest.mark.parametrize(("value", "nearest"), [(10.0, 4.5), (14.0, 17.51), (21.0, 19.5)])
+def test_a_contrast_changes_a_number_as_little_as_it_can(value, nearest):
+    X = np.arange(40.0)[:, None]
+    model = DecisionTreeClassifier().fit(X, np.isin(X[:, 0], [0, 1, 4, 18, 19, 30, 31, 32, 39]))
+    (contrast,) = AnchoredExplainer(model).contrast([[value]])
+    assert contrast.row == {"x0": nearest}

@@ -49,7 +49,7 @@ def pose(groups: Sequence[Group], avoid: Any, **options: Any) -> tuple[dict[int,
             domain, outer = stage.with_missing(
                 missing | {names[f] for f in np.flatnonzero(gaps[i])} if any_gap[i] else missing
             )
-            task = Task(cells[i], label, outer, avoided, **options)
+            task = Task(cells[i], label, outer, avoided, point=points[i], **options)
             questions[position] = Question(stage, domain, points[i], task, stable[i])
             if stable[i]:
                 tasks[position] = task

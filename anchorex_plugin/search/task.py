@@ -19,6 +19,8 @@ class Task(NamedTuple):
     objective: Literal["anchored", "shortest"] = "anchored"
     widen: bool = True
     time_limit: float | None = None
+    point: np.ndarray | None = None
+    """The row's own values, from which a contrast measures its changes."""
 
 
 class Finding(NamedTuple):
