@@ -15,10 +15,11 @@ from anchorex_plugin.search.machine import Machine
 from anchorex_plugin.search.members import FRIENDS, SIDES
 
 _FIRST_BUDGET = 4_000_000
-_PARTS_FROM = 32_000_000
+_PARTS_FROM, _ORDERS_FROM = 16_000_000, 64_000_000
 """Smaller budgets are over too soon for a partial proof, or for other orders, to be worth their cost."""
 _FIRST_LOOK = {FRIENDS: 100_000, SIDES: 1_000_000}
 _OTHER_FIRST_LOOK = 200_000
+_LONG_LOOK = 2_000_000
 _POLISHING_SWEEPS = 8
 
 
@@ -46,7 +47,7 @@ class Schedule:
                 bound = min(bound, machine.step(steps.SELECT, self._look, budget))
                 if search.hoped >= min(bound, search.enough):
                     outcome = self._confirm(budget)
-                elif budget > _PARTS_FROM:
+                elif budget >= _ORDERS_FROM:
                     # Far from its bound, branching is unlikely to finish, and other orders find more.
                     self._regrow(3 * budget if bound > 8 * search.hoped else budget // 2)
             if search.best >= min(bound, search.enough):
@@ -86,13 +87,17 @@ class Schedule:
             self._machine.step(steps.REGROW, self._look, end - self._host.work)
 
     def _confirm(self, budget: int) -> int:
-        """Work on the hope's proof. After a false hope that took long to refute, look harder before hoping."""
+        """Work on the hope's proof. After a false hope, look harder before hoping."""
+        end = self._host.work + 4 * budget
         while True:
             before = self._host.work
             if (outcome := self._machine.step(steps.CONFIRM, budget)) != REFUTED:
                 return outcome
-            self._look = max(self._look, min(2 * self._look, (self._host.work - before) // 3))
+            worthwhile = max((self._host.work - before) // 3, min(budget // 4, _LONG_LOOK))
+            self._look = max(self._look, min(2 * self._look, worthwhile))
             self._grow(16 * budget)
+            if self._host.work > end:
+                return UNKNOWN
 
     def _confirm_part(self, outcome: int, budget: int) -> None:
         if outcome == UNKNOWN and budget >= _PARTS_FROM:
