@@ -11,6 +11,7 @@ import numpy as np
 from anchorex_plugin.engine.batch import Batch
 from anchorex_plugin.engine.checking import check_rule
 from anchorex_plugin.engine.explaining import pose, to_contrast, to_rule
+from anchorex_plugin.engine.refitting import RefitGuard
 from anchorex_plugin.engine.variants import Variants
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.errors import InputError
@@ -52,6 +53,7 @@ class AnchoredExplainer:
             raise InputError(f"theory must be a Theory, not a {type(theory).__name__}.")
         builder = Builder(read_source(model))
         self._variants = Variants(builder, references, labels, feature_names, theory, method)
+        self._guard = RefitGuard(model, builder)
         self.fingerprint = builder.fingerprint
         self.interrupted: AnchoredExplanation | None = None
         """After Ctrl-C or an error during a call, the rows that it had finished."""
@@ -94,6 +96,7 @@ class AnchoredExplainer:
         _expect_one_of("objective", objective, "anchored", "shortest")
         if k is not None and not (isinstance(k, Integral) and k >= 0):
             raise InputError(f"k must be None or a whole number from 0 up, not {k!r}.")
+        self._guard.expect_unchanged()
         rows, shape = self._variants.read(X)
         options = {"k": k, "objective": objective, "widen": widen, "time_limit": _seconds(time_limit)}
         questions, jobs = pose(self._variants.groups(rows, shape), avoid, **options)
@@ -117,6 +120,7 @@ class AnchoredExplainer:
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels computed from the IR. Only floating-point near-ties are left to the real model."""
+        self._guard.expect_unchanged()
         rows, shape = self._variants.read(X)
         classes = np.zeros(len(rows.table), np.intp)
         for stage, positions, points, _ in self._variants.groups(rows, shape):
@@ -132,6 +136,7 @@ class AnchoredExplainer:
         A mapping takes closed ranges, sets and single values, as in `{"age": (None, 28), "sex": {"F"}}`. Without a
         `prediction`, it holds if all the rows that it covers get one label.
         """
+        self._guard.expect_unchanged()
         return check_rule(self._variants, rule, prediction, _seconds(time_limit))
 
     def contrast(
@@ -144,6 +149,7 @@ class AnchoredExplainer:
         progress: bool | Literal["auto"] = "auto",
     ) -> Contrasts:
         """For each row, a subset-minimal set of features to change, none in `avoid`, and a row with another label."""
+        self._guard.expect_unchanged()
         rows, shape = self._variants.read(X)
         questions, jobs = pose(self._variants.groups(rows, shape), avoid, time_limit=_seconds(time_limit))
         batch = Batch(find_contrast)
