@@ -2,7 +2,7 @@
 
 The defaults are the paper's and can take hours. For a quick look:
 
-    python benchmarks/paper.py balance wine --folds 1 --shares 10 --limit 2
+    python -m benchmarks.paper balance wine --folds 1 --shares 10 --limit 2
 
 columns:
   k=0 TO    rows that reached the time limit without an anchor
@@ -21,7 +21,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
-from protocol import BUNDLED, N_FOLDS, folds, load
+from benchmarks.protocol import BUNDLED, N_FOLDS, folds, load
 
 from anchorex_plugin import AnchoredExplainer, Rule
 

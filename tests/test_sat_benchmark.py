@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-SCRIPT = Path(__file__).parents[1] / "benchmarks" / "paper.py"
+ROOT = Path(__file__).parents[1]
 
 
 def run(*arguments):
-    command = [sys.executable, SCRIPT, *arguments, "--folds", "1", "--rows", "4", "--shares", "20"]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[1].split()
+    command = [sys.executable, "-m", "benchmarks.paper", *arguments, "--folds", "1", "--rows", "4", "--shares", "20"]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout.splitlines()[1].split()
 
 
 def test_both_methods_print_the_same_counts():
