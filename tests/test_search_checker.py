@@ -10,7 +10,7 @@ from anchorex_plugin import AnchoredExplainer
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.probing import widest_domain
 from anchorex_plugin.ir.source import Decision, Input
-from anchorex_plugin.search.checker import PROVEN, REFUTED
+from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
 from anchorex_plugin.search.prover import checker
 from anchorex_plugin.search.searcher import Searcher
 from anchorex_plugin.search.setting import Setting
@@ -96,6 +96,26 @@ def test_boxes_too_large_for_the_masks(seed, monkeypatch):
     monkeypatch.setattr(checker, *pick(np.random.default_rng(seed), ("_MOST_OFFERS", 0), ("_MASK_WORDS", 1500)))
     rng = np.random.default_rng([11, seed])
     bench, _ = lopsided_bench(rng, 90, 6, leaves="dyadic", plain=seed % 2 == 0)
+    bench.judge_borderline_boxes(rng, n_rows=2)
+    assert bench.n_excused == 0
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_a_proof_that_is_stopped_or_paused_can_be_asked_again(seed, monkeypatch):
+    rng = np.random.default_rng([14, seed])
+    if seed % 4:
+        monkeypatch.setattr(checker, *pick(rng, ("_MOST_OFFERS", 0), ("_MASK_WORDS", 700)))
+    bench, _ = lopsided_bench(rng, 120, 6, leaves="dyadic", plain=True)
+    searcher = bench.searcher
+
+    def in_instalments(box):
+        query, line = searcher.query, searcher.line
+        query.box[:], query.budget, query.resumable, line.deadline = box, 2000, 1, -np.inf
+        assert searcher.checker.check() == UNKNOWN
+        line.deadline = np.inf
+        return next(outcome for outcome in iter(searcher.checker.check, None) if outcome != UNKNOWN)
+
+    monkeypatch.setattr(searcher, "check", in_instalments)
     bench.judge_borderline_boxes(rng, n_rows=2)
     assert bench.n_excused == 0
 

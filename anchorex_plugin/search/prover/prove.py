@@ -33,7 +33,8 @@ def prove(prover: Prover) -> int:
         # The last rival that won is the likeliest to win again, so the turn starts there.
         for n_left in range(_resume(prover), 0, -1):
             outcome = PROVEN if prover.rival == query.label else _prove_against_rival(prover)
-            if outcome == UNKNOWN and query.resumable and not prover.careful:
+            # The clock can stop a proof before it has learnt whether its box fits the masks, which resuming relies on.
+            if outcome == UNKNOWN and query.resumable and not (prover.careful or prover.host.stopped):
                 _pause(prover, n_left)
             if outcome != PROVEN:
                 return outcome
