@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_plugin import AnchoredExplainer, InputError
@@ -67,3 +67,12 @@ def test_columns_without_names_may_be_given_by_position():
     assert [explainer(X[0], avoid=[j])[0].exists for j in np.arange(2)] == [True, False]
     with pytest.raises(InputError, match="Cannot avoid 2"):
         explainer(X, avoid=[2])
+
+
+def test_sets_may_be_any_collection_and_counterexamples_resemble_references():
+    X = pd.DataFrame({"age": [10, 30, 30], "job": ["a", "b", "c"], "pay": [700.0, 800, 900]})
+    steps = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
+    explainer = AnchoredExplainer(make_pipeline(steps, DecisionTreeClassifier()).fit(X, [0, 1, 0]), X)
+    assert explainer.check({"job": X.job[X.job != "b"].unique()}, 0).holds
+    verdict = explainer.check({"job": X.job, "age": range(25, 35)}, 0)
+    assert verdict.counterexample == {"age": 30, "job": "b", "pay": 800}

@@ -28,17 +28,20 @@ def check_rule(variants: Variants, rule: Any, prediction: Level, time_limit: flo
     if isinstance(rule, Rule):
         if not rule.exists:
             raise InputError("There is no rule to check: this result covers nothing.")
-        conditions, claimed = rule.conditions, rule.domain
+        conditions, claimed, near = rule.conditions, rule.domain, rule.point
         prediction = rule.prediction if prediction is None else prediction
     elif isinstance(rule, Mapping):
-        conditions, claimed = parse_mapping(rule, variants.stage(variants.shape)[0].domain)
+        usual = variants.stage(variants.shape)[0]
+        conditions, claimed = parse_mapping(rule, usual.domain)
+        # A counterexample is the more telling the more it looks like a real row.
+        n_met = claimed.count_true(conditions, usual.points)
+        near = usual.points[n_met.argmax()] if len(n_met) else claimed.origin
     else:
         raise InputError(f"Expected a Rule or a mapping from features to ranges and sets, not {type(rule).__name__}.")
-    near = rule.point if isinstance(rule, Rule) else None
     forms, verdicts = _forms(variants, claimed), []
     for form in forms:
         stage, seconds = _stage_for(variants, claimed, form), time_limit and time_limit / len(forms)
-        start = stage.domain.origin if near is None else _carried_over(near, claimed, stage.domain)
+        start = _carried_over(near, claimed, stage.domain)
         verdict = _check_on(stage, _restated(conditions, claimed, stage.domain), start, prediction, seconds)
         if verdict is not None and verdict.counterexample is not None:
             ignored = _ignored_values(variants, stage.domain, rule if isinstance(rule, Mapping) else {})

@@ -35,7 +35,7 @@ def parse_mapping(mapping: Mapping[Hashable, Any], domain: Domain) -> tuple[tupl
         if isinstance(wanted, tuple | list) and isinstance(feature, Number):
             conditions.append(_range(name, wanted))
             continue
-        values = [plain(v) for v in (wanted if isinstance(wanted, set | frozenset | list | tuple) else [wanted])]
+        values = _listed(wanted)
         is_missing = feature.is_missing if isinstance(feature, Category) else pd.isna
         present = sorted((value for value in values if not is_missing(value)), key=repr)
         missing = len(present) < len(values)
@@ -50,8 +50,11 @@ def parse_mapping(mapping: Mapping[Hashable, Any], domain: Domain) -> tuple[tupl
 
 def value_meeting(wanted: Any) -> Any:
     """A value that meets a mapping's range, set or single value."""
-    values = sorted(wanted, key=repr) if isinstance(wanted, set | frozenset) else wanted
-    return next((value for value in values if value is not None), 0) if isinstance(values, list | tuple) else values
+    return min((value for value in _listed(wanted) if value is not None), key=repr, default=0)
+
+
+def _listed(wanted: Any) -> list[Any]:
+    return [plain(value) for value in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]
 
 
 def _range(name: Hashable, ends: Any) -> Interval:
