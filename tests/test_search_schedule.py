@@ -32,6 +32,7 @@ def starve(monkeypatch):
         look = pick(rng, 1, 100, 3000)
         monkeypatch.setattr(schedule, "_FIRST_BUDGET", pick(rng, 20, 300, 5000))
         monkeypatch.setattr(schedule, "_PARTS_FROM", pick(rng, 0, 1000))
+        monkeypatch.setattr(schedule, "_ORDERS_FROM", pick(rng, 0, 4000))
         monkeypatch.setattr(schedule, "_FIRST_LOOK", {})
         monkeypatch.setattr(schedule, "_OTHER_FIRST_LOOK", look)
         return taken
