@@ -181,6 +181,7 @@ def assert_kept_or_refused(rules, model, rows):
 
 
 @every_model
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_integers_that_float32_cannot_tell_apart(make):
     X = pd.DataFrame({"id": 2**24 + np.random.default_rng(0).permutation(60), "other": 1})
     y = (X["id"] // 7 % 2).to_numpy()
@@ -190,6 +191,7 @@ def test_integers_that_float32_cannot_tell_apart(make):
 
 @every_model
 @pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix, sparse.csr_array])
+@pytest.mark.filterwarnings("ignore:Converting data to scipy sparse matrix")
 def test_sparse_rows(make, layout):
     X, y = data()
     model, rows = make().fit(X.to_numpy(), y), layout(X.to_numpy())

@@ -68,7 +68,8 @@ class World:
         self.shape = tuple(axis.size for axis in self.axes)
         middles = self._product([np.clip(0, axis.lows, axis.highs) for axis in self.axes])
         ends = [self._product([getattr(axis, end) for axis in self.axes]) for end in ("lows", "highs")]
-        labels = np.asarray(predict(np.vstack([middles, *ends]))).reshape(3, *self.shape)
+        with np.errstate(invalid="ignore"):  # scikit-learn looks for NaN by summing, which overflows both ways here
+            labels = np.asarray(predict(np.vstack([middles, *ends]))).reshape(3, *self.shape)
         self.labels, self.uneven = labels[0], (labels != labels[0]).any(axis=0)
         self.allowed = np.ones(self.shape, bool) if allowed is None else allowed(middles).reshape(self.shape)
 
