@@ -55,6 +55,10 @@ class Schedule:
             self._confirm_part(outcome, budget)
         return bound
 
+    def known_bound(self) -> int:
+        """An upper bound on the number of members, from the nogoods so far."""
+        return self._machine.step(steps.SELECT, work=-1)
+
     def saturate(self, n_orders: int = 0, work_on_orders: int = 0) -> bool:
         """Prove a box that can take in no further member: the best of a few orders. Says whether that was done."""
         for budget in self._budgets():

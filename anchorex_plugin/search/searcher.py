@@ -59,8 +59,7 @@ class Searcher(Machine):
         self.find_anchors(k)
         # That search's bound holds for these features only; the nogoods alone give one for all rules.
         search.floor[:] = floor
-        Schedule(self, FRIENDS)
-        return shortest, self.step(steps.SELECT, work=-1)
+        return shortest, Schedule(self, FRIENDS).known_bound()
 
     def shorten(self) -> bool:
         """Free whole features, then single bounds. Says whether the box is proven minimal."""
