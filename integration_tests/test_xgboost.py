@@ -162,7 +162,7 @@ def test_bare_codes_are_truncated_and_others_go_left(marker, missing_label):
 def test_frames_are_recoded_by_value(levels, tmp_path):
     model, frame = with_levels(levels)
     model.save_model(tmp_path / "model.json")
-    rows = frame.assign(c=frame["c"].cat.set_categories(levels[:0:-1]))
+    rows = frame.assign(c=frame["c"].cat.set_categories(levels[:0:-1].copy()))
     assert_agrees(model, model.predict, rows)
     assert_agrees(tmp_path / "model.json", model.predict, rows)
 
@@ -174,6 +174,14 @@ def test_an_unseen_level_is_outside_the_domain():
     ir = read_model(model)
     assert ir.theory.admits(ir.theory.encode(read_rows(rows, ir.theory).table)).tolist() == [False, True]
     assert not accepts_levels(ir.source, ir.theory, 1, ["b"])
+
+
+def test_levels_that_are_a_reversed_view_are_refused():
+    model, frame = with_levels(np.array([30, -2, 7, 5]))
+    reversed_levels = frame["c"].cat.categories[::-1]
+    with pytest.raises(InputError, match="reversed or strided"):
+        labels_of(model, frame.assign(c=frame["c"].cat.reorder_categories(reversed_levels)))
+    assert_agrees(model, model.predict, frame.assign(c=frame["c"].cat.reorder_categories(list(reversed_levels))))
 
 
 def test_an_unused_non_ascii_level_that_shifts_the_others_is_refused():

@@ -34,7 +34,7 @@ class Quirks:
     none_refused: tuple[int, ...] = ()
     """Numeric columns in which the model tells None from NaN."""
     ascii_levels: bool = False
-    """A non-ASCII level in a column's category dtype, even an unused one, makes the model misread the others."""
+    """The model misreads a category dtype that has a non-ASCII level, even an unused one, or strided numbers."""
     by_position: bool = False
     """The model takes a frame's columns in order, whatever their names."""
     dense_zero: float | None = None

@@ -55,6 +55,17 @@ def expect_category_dtype(column: pd.Series, j: int, is_category: bool, domain: 
         raise InputError(f"{domain.names[j]!r} needs the category dtype, or the model reads its numbers as codes.")
 
 
+def expect_plain_levels(levels: pd.Index, name: object) -> None:
+    """XGBoost reads a category dtype's levels straight from memory: a byte to a character, and number after number."""
+    if not all(str(level).isascii() for level in levels):
+        raise InputError(f"{name!r} has non-ASCII levels, with which the model misreads the others.")
+    if levels.dtype.kind in "biuf" and not levels.to_numpy().flags.c_contiguous:
+        raise InputError(
+            f"The levels of {name!r} are a reversed or strided view of an array, which the model misreads. "
+            "Give the categories as a list."
+        )
+
+
 def expect_exact(values: np.ndarray, largest: int, subject: str) -> None:
     if values.dtype.kind == "f" and values.dtype.itemsize > 8:
         raise InputError(f"{subject} holds {values.dtype}, which the model rounds. Pass float64.")

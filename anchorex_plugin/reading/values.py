@@ -14,7 +14,7 @@ from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category
 from anchorex_plugin.ir.table import Coded, Form, Level, Table
 from anchorex_plugin.reading.names import expect_width, plain
-from anchorex_plugin.reading.refusals import expect_category_dtype, expect_exact
+from anchorex_plugin.reading.refusals import expect_category_dtype, expect_exact, expect_plain_levels
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ def read_columns(columns: list[pd.Series | None], index: Any, domain: Domain, ty
             expect_category_dtype(column, j, is_category, domain)
         if is_category:
             categories[j] = tuple(map(plain, column.cat.categories))
-            if domain.quirks.ascii_levels and not all(str(level).isascii() for level in categories[j]):
-                raise InputError(f"{domain.names[j]!r} has non-ASCII levels, with which the model misreads the others.")
+            if domain.quirks.ascii_levels:
+                expect_plain_levels(column.cat.categories, domain.names[j])
         dtype = column.cat.categories.dtype if is_category else column.dtype
         if isinstance(dtype, pd.SparseDtype):
             raise InputError(f"{domain.names[j]!r} has a sparse dtype. Pass it dense, or in a scipy sparse matrix.")
