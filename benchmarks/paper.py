@@ -21,9 +21,8 @@ from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.protocol import BUNDLED, N_FOLDS, folds, load
-
 from anchorex_plugin import AnchoredExplainer, Rule
+from benchmarks.protocol import BUNDLED, N_FOLDS, folds, load
 
 LINE = "{:<16}{:>11}{:>6}{:>6}{:>8}{:>6}{:>6}{:>10}{:>9}{:>5}"
 HEADER = LINE.format("data set", "conditions", "refs", "rows", "k=0 TO", "k=0", "k>0", "mean k>0", "time", "TO")
