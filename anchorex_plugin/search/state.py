@@ -48,6 +48,7 @@ class Selection(State):
     live: Longs
     """A row per depth."""
     frames: Ints
+    """Per depth, where its active nogoods start, how many items are forced, and the item branched on."""
     forced: Ints
     n_seen: int
     """How many of the nogoods have been loaded, or passed over as known in advance."""
@@ -82,6 +83,7 @@ class Search(State):
     foes: Ints
     n_foes: int
     foe_watch: Ints
+    """Per foe, the feature on which the last box excluded it."""
     toll: Floats
     """Per slot and value: how much of the model a box passes on its way there."""
     leaves: Ints
@@ -99,13 +101,17 @@ class Search(State):
     hoped: int
     """The members inside the hope, as `best` counts those inside the proven box."""
     former: Ints
+    """The hope from before another order was tried."""
     random: int
     monotone: int
     """The proven box may only grow."""
     trial: Ints
+    """The box in question."""
     ranked: Ints
+    """The constrained features, the most important first."""
     best: int
     enough: int
+    """The count at which to stop."""
     budget: int
     """Work per question to the checker."""
     work_limit: int

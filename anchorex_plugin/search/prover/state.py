@@ -124,25 +124,32 @@ class Conflicts(State):
     """Scratch for the bound."""
 
     slack: int
+    """How far the bound lies above the need."""
     step: int
     cap: Longs
+    """Per tree, its best gain less what conflicts have charged it."""
     best_gain: Longs
     gap: Longs
+    """Per tree, from its cap down to the best offer outside its tier."""
     tiers: Longs
     active: Longs
+    """The guard bits of the trees that have a tier."""
     units: Longs
     unit_guards: Longs
     alive: Longs
     """Two rows each: after the units, and after a trial."""
     known: Longs
+    """The guard bits of the trees whose one offer is assumed or about to be."""
     blamed: Longs
     trail: Ints
+    """The offers assumed so far; `killed` has a row for each."""
     n_steps: int
     killed: Longs
     involved: Ints
     n_involved: int
     is_involved: Bytes
     opposed_row: Ints
+    """Per offer, its cached row of `opposed_rows`, or -1."""
     opposed_rows: Longs
     n_opposed_rows: int
 
@@ -152,15 +159,19 @@ class Branching(State):
 
     open_cuts: Ints
     n_open: Ints
+    """Per depth, how many of `open_cuts` are still open."""
     opposed: Longs
     loose_state: Bytes
     loose_log: Floats
+    """Per local feature, the summed logarithms of the weights that its loose cells kill."""
     banned_at: Ints
+    """Per local feature, the depth at which the search chose its ordered cells over its loose ones."""
     weights: Bytes
     planes: Longs
     group_start: Ints
     group_weight: Floats
     branch_cut: Ints
+    """Per depth, as are the span of its untried options and `work_before`."""
     next_option: Ints
     end_option: Ints
     option: Ints
@@ -211,9 +222,11 @@ class Prover(State):
     rival: int
     work_limit: int
     load_work: int
+    """What the current problem cost to build."""
     careful: int
     """A near-tie was settled in the label's favour, so only complete splits of a box are sound."""
     asked: Ints
+    """The query's box as a region. `box` is the part of it that is being searched, and `pending` holds the rest."""
     box: Ints
     pending: Ints
     n_pending: int
