@@ -52,18 +52,22 @@ def flatten(source: Source) -> Forest:
     _expect(np.isfinite(source.decision.base).all(), "a base score is not finite")
 
     def gather(name: str, dtype: type, per_node: int = 1) -> np.ndarray:
-        parts = [np.full(len(t.left), -1) if getattr(t, name) is None else np.ravel(getattr(t, name)) for t in trees]
-        _expect([len(part) for part in parts] == list(sizes * per_node), f"a tree's `{name}` has the wrong length")
-        return np.concatenate([np.empty(0, dtype), *parts]).astype(dtype, copy=False)
+        whole, start = np.full(sizes.sum() * per_node, -1, dtype), 0
+        for tree, size in zip(trees, sizes * per_node, strict=True):
+            if (part := getattr(tree, name)) is not None:
+                _expect(np.size(part) == size, f"a tree's `{name}` has the wrong length")
+                # An index that is out of range must stay so in 32 bits.
+                part = np.clip(np.asarray(part, np.int64), -2, 2**31 - 1) if dtype is np.int32 else part
+                whole[start : start + size] = np.ravel(part)
+            start += size
+        return whole
 
     tree_of = np.repeat(np.arange(len(trees), dtype=np.int32), sizes)
-    left = gather("left", np.int64)
-    order = _breadth_first(left, gather("right", np.int64), tree_of, sizes)
-    is_leaf = left[order] == -1
+    order, is_leaf = _breadth_first(gather("left", np.int32), gather("right", np.int32), tree_of, sizes)
     forks, leaves = order[~is_leaf], order[is_leaf]
     scores = gather("scores", np.float64, width).reshape(-1, width)[leaves]
     tests = Splits(
-        gather("column", np.int64)[forks],
+        gather("column", np.int32)[forks],
         gather("threshold", np.float64)[forks],
         gather("missing_left", bool)[forks],
         gather("override", np.int32)[forks],
@@ -77,7 +81,8 @@ def flatten(source: Source) -> Forest:
     first, number = distinct_rows(tests)
     split = np.full(len(order), -1, np.int32)
     split[~is_leaf] = number
-    child = np.where(is_leaf, np.cumsum(is_leaf) - 1, len(trees) + 2 * (np.cumsum(~is_leaf) - 1)).astype(np.int32)
+    child = np.empty(len(order), np.int32)
+    child[is_leaf], child[~is_leaf] = np.arange(len(leaves)), np.arange(len(trees), len(order), 2)
     return Forest(split, child, Splits(*(part[first] for part in tests)), scores, tree_of[leaves], target)
 
 
@@ -91,8 +96,11 @@ def distinct_rows(columns: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarr
     return order[new], number
 
 
-def _breadth_first(left: np.ndarray, right: np.ndarray, tree_of: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    roots = np.cumsum(sizes) - sizes
+def _breadth_first(
+    left: np.ndarray, right: np.ndarray, tree_of: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The reachable nodes level by level, and which of them are leaves."""
+    roots = (np.cumsum(sizes) - sizes).astype(np.int32)
     levels, visits = [roots], np.zeros(len(left), np.int32)
     visits[roots] = 1
     while len(forks := levels[-1][left[levels[-1]] != -1]):
@@ -101,7 +109,8 @@ def _breadth_first(left: np.ndarray, right: np.ndarray, tree_of: np.ndarray, siz
         levels.append((children + roots[tree]).ravel())
         np.add.at(visits, levels[-1], np.int32(1))
         _expect((visits[levels[-1]] == 1).all(), "its nodes form a cycle or share a child")
-    return np.concatenate(levels)
+    order = np.concatenate(levels)
+    return order, left[order] == -1
 
 
 def _expect(holds: bool | np.bool_, fault: str) -> None:

@@ -18,8 +18,8 @@ class Setting:
         self.model, self.cells, self.labels = model, np.ascontiguousarray(cells, np.int32), labels.astype(np.int32)
         self.space, self.trees = space_of(model.grid), trees_of(model)
         self.is_numeric = np.repeat(model.grid.n_ordered > 0, 2)
-        forks = np.flatnonzero(model.node_literal >= 0)
-        self.parents = np.concatenate([np.full(len(model.forest.target), -1), np.repeat(forks, 2)])
+        forks = np.flatnonzero(model.node_literal >= 0).astype(np.int32)
+        self.parents = np.concatenate([np.full(len(model.forest.target), -1, np.int32), np.repeat(forks, 2)])
         self.leaves = _classified_leaves(model)
         """Where the single-tree shortcut is exact, each leaf's node and class. Otherwise None."""
         self.toll = _tolls(model, forks, self.parents)
@@ -37,7 +37,7 @@ def _classified_leaves(model: Model) -> np.ndarray | None:
 def _tolls(model: Model, forks: np.ndarray, parents: np.ndarray) -> np.ndarray:
     """A test counts for the leaves under its nodes; a slot's toll adds up the tests that its reach opens."""
     grid, tests = model.grid, model.tests
-    size, end = (model.node_literal < 0).astype(float), len(parents)
+    size, end = (model.node_literal < 0).astype(np.int32), len(parents)
     while end > len(model.forest.target):
         start = max(parents[end - 1] + 1, len(model.forest.target))
         np.add.at(size, parents[start:end], size[start:end])

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import event
 from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Flags, compile_extra
+from numba.core.compiler import CompilerBase, DefaultPassBuilder, Flags, compile_extra
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -40,6 +40,17 @@ class _Unfinished(JITCodeLibrary):
         self._finalized = True
 
 
+class _Lean(CompilerBase):
+    """Kernels have no closures, arrays or `with` blocks, and looking for those takes a good part of the time."""
+
+    def define_pipelines(self) -> list[Any]:
+        idle = {"inline_closure_likes", "inline_inlinables", "inline_overloads", "nopython_rewrites", "with_lifting"}
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [step for step in pipeline.passes if step[0].name() not in idle]
+        pipeline.finalize()
+        return [pipeline]
+
+
 def kernel(function: Function, inline: bool = False) -> Function:
     """A function that only kernels call. It cannot allocate."""
 
@@ -50,7 +61,7 @@ def kernel(function: Function, inline: bool = False) -> Function:
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         typing, target = cpu_target.typing_context, cpu_target.target_context
         library = _Unfinished(target.codegen(), function.__name__)
-        result = compile_extra(typing, target, function, arguments, None, flags, {}, library)
+        result = compile_extra(typing, target, function, arguments, None, flags, {}, library, _Lean)
         # The loops that matter are vectorised by hand and run a few times each, so unrolling only slows them.
         library.get_function(result.fndesc.llvm_func_name).add_function_attribute("optsize")
         return result

@@ -102,7 +102,7 @@ def _allocate(trees: Trees, query: Query) -> Prover:
     n_bits = min(_MOST_OFFERS, 2 * (n_nodes + n_trees)) + 1024
     n_words = n_bits // 64 + 8
 
-    walk = Walk(fork_tree=np.arange(n_forks))
+    walk = Walk(fork_tree=np.arange(n_forks, dtype=np.int32))
     walk.allocate(n_slots, "box")
     walk.allocate(2 * n_tests + 1, "sides")
     walk.allocate(2 * n_nodes + 4, "queue")
