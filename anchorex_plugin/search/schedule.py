@@ -17,6 +17,8 @@ from anchorex_plugin.search.members import FRIENDS, SIDES
 _FIRST_BUDGET = 4_000_000
 _PARTS_FROM, _ORDERS_FROM = 16_000_000, 64_000_000
 """Smaller budgets are over too soon for a partial proof, or for other orders, to be worth their cost."""
+_USUAL_SECONDS, _MOST_PATIENCE = 2, 16
+"""Both only help a row that runs out of time, so under a longer limit they start later in proportion."""
 _FIRST_LOOK = {FRIENDS: 100_000, SIDES: 1_000_000}
 _OTHER_FIRST_LOOK = 200_000
 _LONG_LOOK = 2_000_000
@@ -30,6 +32,7 @@ class Schedule:
         self._machine, self._search, self._host = machine, machine.search, machine.line.host
         self._look = _FIRST_LOOK.get(kind, _OTHER_FIRST_LOOK)
         self._grow_step, self._grown = steps.WIDEN if kind == SIDES else steps.GROW, False
+        self._patience = min(max(machine.time_limit / _USUAL_SECONDS, 1), _MOST_PATIENCE)
         search = self._search
         search.kind, search.enough, search.monotone = kind, UNLIMITED if enough is None else enough, monotone
         machine.query.polish = 0
@@ -47,7 +50,7 @@ class Schedule:
                 bound = min(bound, machine.step(steps.SELECT, self._look, budget))
                 if search.hoped >= min(bound, search.enough):
                     outcome = self._confirm(budget)
-                elif budget >= _ORDERS_FROM:
+                elif budget >= _ORDERS_FROM * self._patience:
                     # Far from its bound, branching is unlikely to finish, and other orders find more.
                     self._regrow(3 * budget if bound > 8 * search.hoped else budget // 2)
             if search.best >= min(bound, search.enough):
@@ -104,5 +107,5 @@ class Schedule:
                 return UNKNOWN
 
     def _confirm_part(self, outcome: int, budget: int) -> None:
-        if outcome == UNKNOWN and budget >= _PARTS_FROM:
+        if outcome == UNKNOWN and budget >= _PARTS_FROM * self._patience:
             self._machine.step(steps.CONFIRM_PART, budget // 8, budget // 2)
