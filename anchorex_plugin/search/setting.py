@@ -16,13 +16,17 @@ class Setting:
 
     def __init__(self, model: Model, cells: np.ndarray, labels: np.ndarray) -> None:
         self.model, self.cells, self.labels = model, np.ascontiguousarray(cells, np.int32), labels.astype(np.int32)
-        self.space, self.trees = space_of(model.grid), trees_of(model)
-        self.is_numeric = np.repeat(model.grid.n_ordered > 0, 2)
-        forks = np.flatnonzero(model.node_literal >= 0).astype(np.int32)
-        self.parents = np.concatenate([np.full(len(model.forest.target), -1, np.int32), np.repeat(forks, 2)])
+        self.numeric_sides = np.flatnonzero(np.repeat(model.grid.n_ordered > 0, 2))
         self.leaves = _classified_leaves(model)
         """Where the single-tree shortcut is exact, each leaf's node and class. Otherwise None."""
-        self.toll = _tolls(model, forks, self.parents)
+        self.parents = None if self.leaves is None else _parents(model)
+        self.toll = _tolls(model)
+        self.space, self.trees = space_of(model.grid), trees_of(model)
+
+
+def _parents(model: Model) -> np.ndarray:
+    forks = np.flatnonzero(model.node_literal >= 0).astype(np.int32)
+    return np.concatenate([np.full(len(model.forest.target), -1, np.int32), np.repeat(forks, 2)])
 
 
 def _classified_leaves(model: Model) -> np.ndarray | None:
@@ -34,15 +38,20 @@ def _classified_leaves(model: Model) -> np.ndarray | None:
     return np.column_stack([np.flatnonzero(model.node_literal < 0), classes]) if clear.all() else None
 
 
-def _tolls(model: Model, forks: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    """A test counts for the leaves under its nodes; a slot's toll adds up the tests that its reach opens."""
-    grid, tests = model.grid, model.tests
-    size, end = (model.node_literal < 0).astype(np.int32), len(parents)
+def _leaves_under(model: Model) -> np.ndarray:
+    size, parents = (model.node_literal < 0).astype(np.int32), _parents(model)
+    end = len(parents)
     while end > len(model.forest.target):
         start = max(parents[end - 1] + 1, len(model.forest.target))
         np.add.at(size, parents[start:end], size[start:end])
         end = start
-    weight = np.bincount(model.node_literal[forks] >> 1, size[forks], len(tests.cut))
+    return size
+
+
+def _tolls(model: Model) -> np.ndarray:
+    """A test counts for the leaves under its nodes; a slot's toll adds up the tests that its reach opens."""
+    grid, tests, is_fork = model.grid, model.tests, model.node_literal >= 0
+    weight = np.bincount(model.node_literal[is_fork] >> 1, _leaves_under(model)[is_fork], len(tests.cut))
     weight = weight * _TOLL_OF_ALL_TESTS / max(weight.sum(), 1)
     first_test = np.searchsorted(tests.feature, np.arange(len(grid.n_cells) + 1))
     sides, loose = [], []

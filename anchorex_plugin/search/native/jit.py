@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from numba import types
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder, Flags, compile_extra
@@ -49,6 +50,14 @@ class _Lean(CompilerBase):
         pipeline.passes = [step for step in pipeline.passes if step[0].name() not in idle]
         pipeline.finalize()
         return [pipeline]
+
+
+class _Cache(FunctionCache):
+    """Numba would first import its whole library of functions, 35 MB that only compiling needs."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 def kernel(function: Function, inline: bool = False) -> Function:
@@ -89,7 +98,10 @@ def small_kernel(function: Function) -> Function:
 
 
 class Entry:
-    """A kernel that takes one state, as a C function. Once loaded, Python calls it without the GIL."""
+    """A kernel that takes one state, as a C function. Once loaded, Python calls it without the GIL.
+
+    It must return FAULT for any exception, from a `try` around a single call: numba's does not cover a loop's body.
+    """
 
     def __init__(self, function: Callable[[Any], int]) -> None:
         self._function = function
@@ -112,7 +124,7 @@ class Entry:
         self._function.__qualname__ += f"_{_source_digest()}"
         compiled = CFunc(self._function, ((numba_type(parameter.annotation),), types.int64), {}, {"_nrt": False})
         try:
-            compiled.enable_caching()
+            compiled._cache = _Cache(self._function)  # type: ignore[attr-defined]
         except RuntimeError:
             _announce("no cache folder is writable, so set NUMBA_CACHE_DIR to do this only once")
         collecting = gc.isenabled()

@@ -5,6 +5,7 @@ quicker to call and to compile than tuples of arrays. `NUMBA_BOUNDSCHECK=1` chec
 """
 
 import ctypes
+import mmap
 import operator
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Concatenate, ParamSpec, get_type_hints
@@ -26,7 +27,7 @@ from numba.extending import lower_builtin as lower
 
 WORD = ir.IntType(64)
 CHECKS_BOUNDS = bool(config.BOUNDSCHECK)  # type: ignore[attr-defined]  # numba makes its settings at run time
-_ALIGNMENT = 64
+_ALIGNMENT, _LARGE = 64, 1 << 18
 
 Arguments = ParamSpec("Arguments")
 
@@ -76,7 +77,10 @@ class State:
         """Give each of these vectors zeroed memory, which costs nothing until it is touched."""
         for name in names:
             dtype = _dtype(self.type.fields[name])
-            raw = np.zeros(max(int(size), 1) * dtype.itemsize + _ALIGNMENT, np.uint8)
+            n_bytes = max(int(size), 1) * dtype.itemsize + _ALIGNMENT
+            # numpy would ask for huge pages, each of which is all there once a word of it is touched.
+            memory = mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY) if n_bytes > _LARGE else bytearray(n_bytes)
+            raw = np.frombuffer(memory, np.uint8)
             setattr(self, name, raw[-raw.ctypes.data % _ALIGNMENT :][: len(raw) - _ALIGNMENT].view(dtype))
 
     def enlarge(self, address: int, size: int) -> bool:
