@@ -39,11 +39,13 @@ class Bench:
         self.searcher = Searcher(Setting(model, np.empty((0, len(domain.features))), np.empty(0)))
         self.n_excused = 0
 
-    def judge(self, corners, label):
+    def judge(self, corners, label, afresh=True):
         """Check the hull of some cells. Says whether it holds."""
         box, query = self.grid.hull(np.array(corners)), self.searcher.query
         masks, others = self._masks(box, False), self.world.others(label)
-        self.searcher.start(Task(np.array(corners[0]), label, self.grid.box()))
+        if afresh:
+            self.searcher.start(Task(np.array(corners[0]), label, self.grid.box()))
+        query.label = label
         outcome, holds = self.searcher.check(box), not meets(masks, others)
         if outcome == REFUTED:
             region = self._masks(query.region, True)
@@ -89,6 +91,20 @@ def test_borderline_boxes(seed):
     bench, exact = lopsided_bench(rng, rng.integers(20, 70), rng.integers(2, 6), plain=seed % 2 == 0)
     bench.judge_borderline_boxes(rng)
     assert not (exact and bench.n_excused)
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_earlier_boxes_and_labels_do_not_change_an_answer(seed):
+    """The checker keeps the trees as pruned for one box, and walks those for the boxes inside it."""
+    rng = np.random.default_rng([15, seed])
+    bench, _ = lopsided_bench(rng, rng.integers(10, 50), rng.integers(2, 6), leaves="dyadic", plain=seed % 2 == 0)
+    cells = rng.integers(bench.world.shape, size=(6, len(bench.world.shape)))
+    bench.judge(cells, 0)
+    for _ in range(60):
+        corners = rng.permutation(cells)[: rng.integers(1, 7)]
+        own_label = max(0, int(bench.world.labels[tuple(corners[0])]))
+        bench.judge(corners, pick(rng, own_label, own_label, 1), afresh=False)
+    assert bench.n_excused == 0
 
 
 @pytest.mark.parametrize("seed", seeds(8))

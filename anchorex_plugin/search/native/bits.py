@@ -56,6 +56,10 @@ def _splat(builder: Any, kind: ir.VectorType, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
 
 
+def _lane_bits(builder: Any, truths: Any) -> Any:
+    return builder.zext(builder.bitcast(truths, ir.IntType(LANES)), WORD)
+
+
 @intrinsic
 def popcount(_: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
@@ -109,9 +113,19 @@ def occupied(_: Any, value: Any) -> Any:
     """One bit for each word that is not zero."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(builder.icmp_signed("!=", args[0], _BLOCK(None)), ir.IntType(LANES)), WORD)
+        return _lane_bits(builder, builder.icmp_signed("!=", args[0], _BLOCK(None)))
 
     return types.int64(Block), generate
+
+
+@intrinsic
+def exceeding(_: Any, value: Any, limit: Any) -> Any:
+    """One bit for each word that is greater than a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _lane_bits(builder, builder.icmp_signed(">", args[0], _splat(builder, _BLOCK, args[1])))
+
+    return types.int64(Block, types.int64), generate
 
 
 @intrinsic

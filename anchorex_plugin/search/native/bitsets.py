@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from anchorex_plugin.search.native.bits import LANES, bit_plane, block, no_bits, occupied, popcounts, put_block, total
+from anchorex_plugin.search.native.bits import (
+    LANES,
+    bit_plane,
+    block,
+    lowest_bit,
+    no_bits,
+    occupied,
+    popcount,
+    popcounts,
+    put_block,
+    total,
+)
 from anchorex_plugin.search.native.jit import kernel, small_kernel
 from anchorex_plugin.search.native.memory import Bytes, Ints, Longs
 
@@ -69,6 +80,20 @@ def add_bit(target: Longs, bit: int) -> None:
 @small_kernel
 def has_bit(words: Longs, bit: int) -> bool:
     return words[bit >> 6] >> (bit & 63) & 1 != 0
+
+
+@kernel
+def pick_bit(words: Longs, share: float) -> int:
+    """The set bit that has this share of them before it, or -1."""
+    rank = int(share * count_common(words, words))
+    for word in range(len(words)):
+        bits = words[word]
+        if rank < popcount(bits):
+            for _ in range(rank):
+                bits &= bits - 1
+            return 64 * word + lowest_bit(bits)
+        rank -= popcount(bits)
+    return -1
 
 
 @kernel

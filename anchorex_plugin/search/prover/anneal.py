@@ -1,4 +1,4 @@
-"""Local search, which finds most counterexamples long before branching would, and then moves them nearer the row.
+"""Local search over points, which finds counterexamples and then moves them nearer the row.
 
 A sweep gives each feature in turn the cell that scores best, with some noise: the rival's gain, less a price for
 being far from home. The price rises while the point is a counterexample, and falls while it is not.
@@ -20,14 +20,14 @@ from anchorex_plugin.search.space import interval, skip_pinned
 _CELL, _ROW, _OTHER_ROW = range(MOVE_FIELDS)
 _GAIN_PLANES = 8
 _PRICE, _PRICE_CHANGE_PER_SWEEP = 0.5, 0.6
-_LEAST_NOISE, _MOST_NOISE, _HOMEWARD_NOISE = 0.6, 4.0, 1.2
+_FIRST_NOISE, _LAST_NOISE, _HOMEWARD_NOISE, _ONLY_NOISE = 4.0, 0.1, 1.2, 1000.0
 """Like the price, in typical gains of one tree."""
-_SWEEPS_PER_CYCLE = 16
+_ALIKE = 0.7
 
 
 @kernel
 def prepare_moves(prover: Prover) -> None:
-    """List each feature's distinct cells, start from those nearest the point."""
+    """List each feature's distinct cells, and start from those nearest the point."""
     problem, local, space, cuts = prover.problem, prover.local, prover.space, prover.trees.test_cut
     n_moves = 0
     for j in range(problem.n_features):
@@ -71,6 +71,7 @@ def _round_gains(prover: Prover) -> None:
         least = min(least, problem.gain[problem.tree_end[t] - 1])
     local.n_planes, local.grain = (1, most) if least >= most else (_GAIN_PLANES, most // 200 + 1)
     local.total_of_best, local.need = total_of_best // local.grain, problem.need
+    local.is_vote = total_of_best > _ALIKE * problem.n_trees * most
     largest = (1 << local.n_planes) - 1
     for t in range(problem.n_trees):
         for bit in range(problem.tree_start[t], problem.tree_end[t]):
@@ -102,8 +103,11 @@ def _rough_gain(prover: Prover, others: Longs, number: int) -> int:
 
 
 @kernel
-def anneal(prover: Prover, n_sweeps: int, homeward: bool) -> bool:
-    """Look for a counterexample, or with `homeward` for the one nearest home. If there is one, it becomes the point."""
+def anneal(prover: Prover, n_sweeps: int, homeward: bool, afresh: bool) -> bool:
+    """Look for a counterexample, or with `homeward` for the one nearest home. If there is one, it becomes the point.
+
+    Short runs that start `afresh`, anywhere, find far more than a long one, which stays in its first basin.
+    """
     problem, local, n_features = prover.problem, prover.local, prover.problem.n_features
     earlier, others, later = mask(problem, problem.n_rows + 1), mask(problem, problem.n_rows + 2), problem.n_rows + 3
     typical, distance, winning = local.total_of_best / max(problem.n_trees, 1), 0.0, homeward
@@ -112,8 +116,8 @@ def anneal(prover: Prover, n_sweeps: int, homeward: bool) -> bool:
     nearest, price = (distance, typical * _PRICE) if homeward else (math.inf, 0.0)
     price_factor = 1 + _PRICE_CHANGE_PER_SWEEP / max(n_features, 1)
     for sweep in range(n_sweeps):
-        heat = _LEAST_NOISE + (_MOST_NOISE - _LEAST_NOISE) * (sweep % _SWEEPS_PER_CYCLE) / _SWEEPS_PER_CYCLE
-        noise = typical * (_HOMEWARD_NOISE if homeward else heat)
+        heat = _FIRST_NOISE + (_LAST_NOISE - _FIRST_NOISE) * sweep / (n_sweeps - 1)
+        noise = typical * (_HOMEWARD_NOISE if homeward else _ONLY_NOISE if afresh and sweep == 0 else heat)
         clear(earlier)
         clear(mask(problem, later + n_features))
         for j in range(n_features - 1, 0, -1):

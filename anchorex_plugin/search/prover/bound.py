@@ -9,8 +9,10 @@ from anchorex_plugin.search.prover.state import HARD_GAIN, Problem, Prover
 
 _N_STEPS = 2
 _STEP_RATIO = 6
-_GRADED_STEP = 0.13
+_GRADED_STEP = 0.11
 """The first step for graded gains, as a share of a typical cap."""
+_MOST_UNITS = 0.75
+"""As a share of the trees that have a gain."""
 
 
 @small_kernel
@@ -42,22 +44,23 @@ def is_hopeless(prover: Prover, live: Longs) -> bool:
     """Whether the live offers provably fall short of the need."""
     problem, conflicts = prover.problem, prover.conflicts
     conflicts.slack = total_gain(prover, live) - problem.need
-    step, total, squares = 0, 0.0, 0.0
+    step, total, squares, n_gaining = 0, 0.0, 0.0, 0
     for t in range(problem.n_trees):
         conflicts.cap[t] = conflicts.best_gain[t]
         cap = conflicts.cap[t] if conflicts.cap[t] < HARD_GAIN else 0
+        n_gaining += cap > 0
         step, total, squares = max(step, cap), total + cap, squares + float(cap) * cap
     # Votes take one step of their own size. The graded gains of a boosted model need far smaller ones.
     graded = squares < 0.9 * total * step
     step = int(squares / total * _GRADED_STEP) if graded else step
     for _ in range(_N_STEPS):
-        if conflicts.slack < 0:
-            break
         conflicts.step, step = max(step, 1), step // _STEP_RATIO
-        finer = _set_tiers(prover, live)
         # Each conflict takes a unit and yields about a step, so with few units the slack is out of reach.
-        n_units = count_common(row(conflicts.units, 0, problem.width), conflicts.units)
-        if n_units * float(conflicts.step) * (1.35 if graded else 0.9) >= conflicts.slack:
+        per_unit = conflicts.step * (1.7 if graded else 0.9)
+        if not 0 <= conflicts.slack <= _MOST_UNITS * n_gaining * per_unit:
+            break
+        finer = _set_tiers(prover, live)
+        if count_common(row(conflicts.units, 0, problem.width), conflicts.units) * per_unit >= conflicts.slack:
             charge_pairs(prover, live)
             charge_chains(prover, live, not graded)
         if not finer:

@@ -27,7 +27,7 @@ from anchorex_plugin.search.space import empty_feature, interval, set_interval
 
 _LEFT, _RIGHT = -1, -2
 """The options of a choice, beside the slots of loose cells."""
-_WALKS_PER_SUBTREE = 8
+_WALKS_PER_SUBTREE = 5
 _NEVER = 1 << 30
 
 

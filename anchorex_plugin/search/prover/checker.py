@@ -14,12 +14,15 @@ from anchorex_plugin.search.prover.state import (
     HARD_GAIN,
     MOVE_FIELDS,
     N_PLANES,
+    N_SWAP_ROWS,
     Branching,
     Conflicts,
     LocalSearch,
     Paused,
     Problem,
     Prover,
+    Pruned,
+    Swaps,
     Trees,
     Walk,
 )
@@ -35,7 +38,8 @@ def trees_of(model: Model) -> Trees:
     forest, scoring, tests = model.forest, model.scoring, model.tests
     n_leaves, width = scoring.scores.shape
     leaf = 2 * len(tests.cut)
-    nodes = [np.column_stack([np.where(model.node_literal < 0, leaf, model.node_literal), forest.child])]
+    nodes = [np.column_stack([model.node_literal, forest.child])]
+    nodes[0][model.node_literal < 0, 0] = leaf
     roots, n_nodes = list(range(len(forest.target))), len(forest.child)
     for clause in model.clauses:
         chain = [[(literal, n_nodes + 2 * i + 1), (leaf, n_leaves)] for i, literal in enumerate(clause)]
@@ -48,9 +52,9 @@ def trees_of(model: Model) -> Trees:
         score_width=width,
         roots=roots,
         target=np.append(forest.target, [CLAUSE] * len(model.clauses)),
-        nodes=np.concatenate(nodes, dtype=np.int32, casting="unsafe"),
-        scores=np.append(scoring.scores, np.repeat([0, -HARD_GAIN], width)),
-        charge=np.append(scoring.charge, [0, 0]),
+        nodes=np.concatenate(nodes, dtype=np.int32, casting="unsafe") if model.clauses else nodes[0],
+        scores=np.append(scoring.scores, np.repeat([0, -HARD_GAIN], width)) if model.clauses else scoring.scores,
+        charge=np.append(scoring.charge, [0, 0]) if model.clauses else scoring.charge,
         first_test=np.searchsorted(tests.feature, np.arange(len(model.grid.n_cells) + 1)),
         test_feature=tests.feature,
         test_cut=tests.cut,
@@ -78,6 +82,7 @@ class CompiledChecker:
         self._prover.paused.n_pending = self._prover.rival = self._prover.local.random = 0
         self._prover.point.fill(0)
         self._prover.walk.box.fill(-1)
+        self._prover.pruned.contest = -1
         self._settled.clear()
 
     def check(self) -> int:
@@ -102,13 +107,20 @@ def _allocate(trees: Trees, query: Query) -> Prover:
     n_bits = min(_MOST_OFFERS, 2 * (n_nodes + n_trees)) + 1024
     n_words = n_bits // 64 + 8
 
-    walk = Walk(fork_tree=np.arange(n_forks, dtype=np.int32))
+    walk = Walk()
     walk.allocate(n_slots, "box")
     walk.allocate(2 * n_tests + 1, "sides")
     walk.allocate(2 * n_nodes + 4, "queue")
     walk.allocate(n_forks + 1, "fork_literal", "fork_parent", "leaves", "leaf_edge", "offer_edge", "offer_key")
+    walk.allocate(n_forks, "fork_tree")
+    walk.fork_tree[:n_trees] = range(n_trees)
     walk.allocate(2 * n_forks, "least", "most")
     walk.allocate(n_trees + 2, "sign", "first_offer")
+
+    pruned = Pruned()
+    pruned.allocate(n_slots, "box")
+    pruned.allocate(4 * n_forks, "nodes")
+    pruned.allocate(2 * n_forks, "gain")
 
     problem = Problem()
     problem.allocate(n_trees, "tree_start", "tree_end", "tree_mask")
@@ -141,9 +153,12 @@ def _allocate(trees: Trees, query: Query) -> Prover:
     local.allocate(MOVE_FIELDS * (n_cuts + n_slots), "moves", "distance")
     local.allocate(8 * n_words, "starts", "planes")
 
-    parts = {"local": local, "walk": walk, "problem": problem, "conflicts": conflicts, "branching": branching}
-    paused = Paused(box=np.zeros(n_slots))
-    prover = Prover(paused=paused, space=query.space, host=query.host, query=query, trees=trees, **parts)
+    swaps = Swaps(n_planes=max(2, n_trees.bit_length()))
+    swaps.allocate(max(N_SWAP_ROWS, swaps.n_planes) * n_words, "rows", "counts")
+
+    parts = {"walk": walk, "pruned": pruned, "problem": problem, "conflicts": conflicts, "branching": branching}
+    prover = Prover(space=query.space, host=query.host, query=query, trees=trees, local=local, swaps=swaps, **parts)
+    prover.paused = Paused(box=np.zeros(n_slots))
     prover.allocate(n_slots, "asked", "box", "pending")
     prover.allocate(n_features, "point", "pull_order", "pull_key")
     return prover

@@ -30,6 +30,7 @@ ORDERED_ONLY, CONTESTED, SETTLED = 0, 1, 2
 """A feature's loose cells are out of the question; or each kills an offer; or one kills none, and so is the best."""
 _SCARCITY = (0, 63, 32, 16, 10, 6, 4, 3, 2, 1)
 """The weight of a gain that this many of a tree's live offers reach."""
+_MANY_WAYS, _WAYS_POWER = 0.7, 1.5
 
 
 @kernel
@@ -146,7 +147,7 @@ def best_cut(prover: Prover, depth: int) -> int:
                 prover.host.work += (end - first) * (8 + problem.width // 2)
             n_ways = end - first + cut[CUT_SIDES]
             mean_log = (branching.loose_log[j] + math.log(score) * cut[CUT_SIDES] / 2) / n_ways
-            score = math.exp(2 * mean_log) / max(math.log2(n_ways), 0.01) ** 2
+            score = _MANY_WAYS * math.exp(2 * mean_log) / max(math.log2(n_ways), 0.01) ** _WAYS_POWER
         if score > best_score:
             best, best_score = branching.open_cuts[i], score
     prover.host.work += branching.n_open[depth] * (2 + problem.width // 2)

@@ -5,11 +5,20 @@ of some trees cannot all be met, one of them falls to its next offer. So the lea
 and off each of their caps.
 """
 
-from anchorex_plugin.search.native.bits import LANES, block, lowest_bit, no_bits, occupied, popcount, put_block
+from anchorex_plugin.search.native.bits import (
+    LANES,
+    block,
+    exceeding,
+    lowest_bit,
+    no_bits,
+    occupied,
+    popcount,
+    put_block,
+)
 from anchorex_plugin.search.native.bitsets import clear, overlap, unite
 from anchorex_plugin.search.native.jit import kernel, small_kernel
 from anchorex_plugin.search.native.memory import Longs, row
-from anchorex_plugin.search.prover.masks import mask
+from anchorex_plugin.search.prover.masks import mask, oppose_through_loose_cells
 from anchorex_plugin.search.prover.state import Conflicts, Problem, Prover
 
 _LARGEST_TRIED_TIER = 3
@@ -21,23 +30,22 @@ def set_tier(problem: Problem, conflicts: Conflicts, live: Longs, t: int) -> boo
     tree_mask, word, cap = problem.tree_mask[t], problem.tree_start[t] >> 6, conflicts.cap[t]
     if tree_mask == -1:
         return False
-    bits = rest = live[word] & tree_mask
-    next_gain, n_gains = 0, 0
-    while rest:
-        bit = 64 * word + lowest_bit(rest)
-        if problem.gain[bit] <= cap - conflicts.step:
-            next_gain = problem.gain[bit]
-            break
-        rest &= -1 << (problem.tie_end[bit] & 63)
-        n_gains += 1
-    conflicts.gap[t] = cap - next_gain
-    tier = bits ^ rest if cap >= conflicts.step else 0
+    bits, least = live[word] & tree_mask, max(cap - conflicts.step, 0)
+    # Gains fall along a tree's bits, down to its guard's 0.
+    best = 64 * word + lowest_bit(bits | 1 << (problem.tree_end[t] & 63))
+    second = end = problem.tie_end[best] if problem.gain[best] > least else best
+    end += lowest_bit(~exceeding(block(problem.gain, end), least))
+    while problem.gain[end] > least:
+        end += 1
+    rest = bits & -1 << (end & 63)
+    conflicts.gap[t] = cap - problem.gain[64 * word + lowest_bit(rest | 1 << (problem.tree_end[t] & 63))]
+    tier = (bits ^ rest) * (cap >= conflicts.step)
     guard, is_unit = 1 << (problem.tree_end[t] & 63), popcount(tier) == 1
     conflicts.tiers[word] = conflicts.tiers[word] & ~tree_mask | tier
     conflicts.units[word] = conflicts.units[word] & ~tree_mask | tier * is_unit
     conflicts.active[word] = conflicts.active[word] & ~guard | guard * (tier != 0)
     conflicts.unit_guards[word] = conflicts.unit_guards[word] & ~guard | guard * is_unit
-    return n_gains > 1 or 0 < cap < conflicts.step
+    return (tier >> (second & 63) != 0) | (cap > 0) & (cap < conflicts.step)
 
 
 @kernel
@@ -54,6 +62,8 @@ def opposed_to(prover: Prover, bit: int) -> Longs:
         opposed = row(conflicts.opposed_rows, conflicts.opposed_row[bit], problem.width)
         clear(opposed)
         for i in range(problem.first_literal[bit], problem.end_literal[bit]):
+            if problem.opposing[problem.literals[i]] < 0:
+                oppose_through_loose_cells(prover, problem.literals[i])
             unite(opposed, opposed, mask(problem, problem.opposing[problem.literals[i]]))
     return row(conflicts.opposed_rows, conflicts.opposed_row[bit], problem.width)
 

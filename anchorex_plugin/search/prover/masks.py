@@ -1,7 +1,7 @@
 """Stage 2: turn the offers into bits, and each way to narrow the box into a mask of the offers that it kills."""
 
-from anchorex_plugin.search.native.bits import lowest_bit
-from anchorex_plugin.search.native.bitsets import add_bit, clear, intersect, unite, within, words_for
+from anchorex_plugin.search.native.bits import LANES, block, lowest_bit, no_bits, put_block
+from anchorex_plugin.search.native.bitsets import add_bit, clear, unite, within, words_for
 from anchorex_plugin.search.native.host import spend
 from anchorex_plugin.search.native.jit import kernel, small_kernel
 from anchorex_plugin.search.native.memory import Longs, row
@@ -50,7 +50,10 @@ def build_problem(prover: Prover) -> bool:
         _mask_loose_cells(prover, j)
         _mask_cuts(prover, j)
         if problem.first_rival_cell[j] < problem.first_rival_cell[j + 1]:
-            _oppose_through_loose_cells(prover, j)
+            # Most boxes are refuted before the bound has asked for more than a few of these rows.
+            low, high = interval(space, prover.box, problem.features[j])
+            for literal in range(2 * problem.first_local[j], 2 * problem.first_local[j + 1]):
+                problem.opposing[literal] = ~(problem.opposing[literal] if low <= high else ALL_OFFERS)
     spend(prover.host, problem.n_rows * (3 + width // 4) + space.n_features)
     return True
 
@@ -82,8 +85,9 @@ def _place_offers(prover: Prover) -> bool:
             while edge >= 2 * n_roots:
                 if n_literals == len(literals):
                     return False
-                # A turn does not matter if the other way gains at least as much.
-                matters = least[edge ^ 1] < gain
+                # A turn does not matter if the other way gains at least as much. But local search counts a large tree
+                # once per word, so only one of its offers may hold at a time.
+                matters = (least[edge ^ 1] < gain) | (size >= 64)
                 literal = fork_literal[edge >> 1] ^ edge & 1
                 literals[n_literals] = literal
                 used[literal >> 7] |= matters << (literal >> 1 & 63)
@@ -95,7 +99,7 @@ def _place_offers(prover: Prover) -> bool:
         for earlier in range(bit - 1, bit - size - 1, -1):
             problem.tie_end[earlier] = end
             end = earlier if problem.tie_start[earlier] == earlier else end
-        problem.tree_at[bit] = n_trees
+        problem.tree_at[bit], problem.gain[bit] = n_trees, 0
         bit = bit + 1 if size < 64 else (bit + 63) & ~63
         n_trees += 1
     problem.n_trees, problem.width = n_trees, words_for(bit)
@@ -138,27 +142,23 @@ def _new_row(problem: Problem) -> int:
     return problem.n_rows - 1
 
 
-@small_kernel
-def _accepts(prover: Prover, local_literal: int, slot: int) -> bool:
-    trees, test = prover.trees, prover.problem.tests[local_literal >> 1]
-    place = slot - prover.space.first_loose[trees.test_feature[test]]
-    return trees.flags[trees.test_first_flag[test] + place] != local_literal & 1
-
-
 @kernel
 def _mask_loose_cells(prover: Prover, j: int) -> None:
     """A row for each loose cell in the box. A cell is not worth trying if another kills a subset of its offers."""
-    problem, space, f = prover.problem, prover.space, prover.problem.features[j]
+    problem, space, trees, f = prover.problem, prover.space, prover.trees, prover.problem.features[j]
     cells, everything = problem.rival_cells, mask(problem, ALL_OFFERS)
     first = end = problem.first_rival_cell[j]
     for slot in range(space.first_loose[f], space.first_loose[f + 1]):
+        problem.loose_row[slot] = _new_row(problem) if prover.box[slot] else ALL_OFFERS
         if not prover.box[slot]:
             continue
-        problem.loose_row[slot] = _new_row(problem)
-        killed = mask(problem, problem.loose_row[slot])
-        clear(killed)
-        for test in range(problem.first_local[j], problem.first_local[j + 1]):
-            unite(killed, killed, mask(problem, 1 + 2 * test + _accepts(prover, 2 * test, slot)))
+        killed, place = mask(problem, problem.loose_row[slot]), slot - space.first_loose[f]
+        for w in range(0, problem.width, LANES):
+            rejecting = no_bits()
+            for test in range(problem.first_local[j], problem.first_local[j + 1]):
+                accepts = trees.flags[trees.test_first_flag[problem.tests[test]] + place]
+                rejecting |= block(mask(problem, 1 + 2 * test + accepts), w)
+            put_block(killed, w, rejecting)
         kept, needed = first, True
         for i in range(first, end):
             other = mask(problem, problem.loose_row[cells[i]])
@@ -224,15 +224,16 @@ def _add_cut(problem: Problem, j: int, left_row: int, right_row: int, cell: int,
 
 
 @kernel
-def _oppose_through_loose_cells(prover: Prover, j: int) -> None:
+def oppose_through_loose_cells(prover: Prover, literal: int) -> None:
     """An offer opposes a literal only if it also rejects every loose cell that the literal accepts."""
-    problem, space, f = prover.problem, prover.space, prover.problem.features[j]
-    low, high = interval(space, prover.box, f)
-    for literal in range(2 * problem.first_local[j], 2 * problem.first_local[j + 1]):
-        opposed, ordered = mask(problem, 1 + literal), problem.opposing[literal] if low <= high else ALL_OFFERS
-        unite(opposed, mask(problem, ordered), mask(problem, ordered))
-        for slot in range(space.first_loose[f], space.first_loose[f + 1]):
-            if prover.box[slot] and _accepts(prover, literal, slot):
-                intersect(opposed, opposed, mask(problem, problem.loose_row[slot]))
-        problem.opposing[literal] = 1 + literal
-        prover.host.work += (space.first_loose[f + 1] - space.first_loose[f]) * problem.width // 8
+    problem, space, trees, test = prover.problem, prover.space, prover.trees, prover.problem.tests[literal >> 1]
+    first, end = space.first_loose[trees.test_feature[test]], space.first_loose[trees.test_feature[test] + 1]
+    loose_row, flags, offset = problem.loose_row, trees.flags, trees.test_first_flag[test] - first
+    for w in range(0, problem.width, LANES):
+        opposed = block(mask(problem, ~problem.opposing[literal]), w)
+        for slot in range(first, end):
+            accepts = flags[offset + slot] ^ literal & 1
+            opposed &= block(mask(problem, loose_row[slot] * accepts), w)  # row 0 has every offer
+        put_block(mask(problem, 1 + literal), w, opposed)
+    problem.opposing[literal] = 1 + literal
+    prover.host.work += 10 + (end - first) * problem.width // 8

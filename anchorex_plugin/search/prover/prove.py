@@ -4,44 +4,52 @@ from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN, UNLIMITED
 from anchorex_plugin.search.native.bitsets import copy, differ
 from anchorex_plugin.search.native.host import SETTLE, ask_python
 from anchorex_plugin.search.native.jit import FAULT, Entry, kernel
-from anchorex_plugin.search.native.memory import Longs, row
+from anchorex_plugin.search.native.memory import row
 from anchorex_plugin.search.prover.anneal import anneal, prepare_moves
 from anchorex_plugin.search.prover.bound import is_hopeless
 from anchorex_plugin.search.prover.branch import push_box, search_offers
+from anchorex_plugin.search.prover.local import search_locally
 from anchorex_plugin.search.prover.masks import ALL_OFFERS, build_problem, mask
-from anchorex_plugin.search.prover.pull import is_clear_win, nearest_cell, offers_at_point, pull_point, region_of
+from anchorex_plugin.search.prover.pruned import keep_pruned
+from anchorex_plugin.search.prover.pull import choose_point, is_clear_win, offers_at_point, pull_point, region_of
 from anchorex_plugin.search.prover.state import Prover
 from anchorex_plugin.search.prover.walk import busiest_literal, narrow, walk_trees
 from anchorex_plugin.search.space import is_inhabited, make_region, region_of_cells
 
-_FIRST_SWEEPS = 24
-_BRANCHING_PER_ANNEALING = 3
+_FIRST_TURNS = 3
+_BRANCHING_PER_LOCAL, _BRANCHING_PER_LOCAL_VOTE = 6, 2
 _IN_EVERY_PART = UNLIMITED
-"""As `next_anneal`: the whole box is too large for masks."""
+"""As `next_local`: the whole box is too large for masks."""
+_LOADS_IN_LONG_PROOF = 10
 _MOST_TIE_SPLITS = 400
 
 
 @Entry
 def prove(prover: Prover) -> int:
     try:
-        query = prover.query
-        prover.work_limit = prover.host.work + query.budget
-        copy(prover.asked, query.box)
-        make_region(prover.space, prover.asked)
-        if not is_inhabited(prover.space, prover.asked):
-            return PROVEN
-        # The last rival that won is the likeliest to win again, so the turn starts there.
-        for n_left in range(_resume(prover), 0, -1):
-            outcome = PROVEN if prover.rival == query.label else _prove_against_rival(prover)
-            # The clock can stop a proof before it has learnt whether its box fits the masks, which resuming relies on.
-            if outcome == UNKNOWN and query.resumable and not (prover.careful or prover.host.stopped):
-                _pause(prover, n_left)
-            if outcome != PROVEN:
-                return outcome
-            prover.rival = (prover.rival + 1) % prover.trees.n_classes
-        return PROVEN
+        return _prove_against_all(prover)
     except Exception:
         return FAULT
+
+
+@kernel
+def _prove_against_all(prover: Prover) -> int:
+    query = prover.query
+    prover.work_limit = prover.host.work + query.budget
+    copy(prover.asked, query.box)
+    make_region(prover.space, prover.asked)
+    if not is_inhabited(prover.space, prover.asked):
+        return PROVEN
+    # The last rival that won is the likeliest to win again, so the turn starts there.
+    for n_left in range(_resume(prover), 0, -1):
+        outcome = PROVEN if prover.rival == query.label else _prove_against_rival(prover)
+        # The clock can stop a proof before it has learnt whether its box fits the masks, which resuming relies on.
+        if outcome == UNKNOWN and query.resumable and not (prover.careful or prover.host.stopped):
+            _pause(prover, n_left)
+        if outcome != PROVEN:
+            return outcome
+        prover.rival = (prover.rival + 1) % prover.trees.n_classes
+    return PROVEN
 
 
 @kernel
@@ -49,7 +57,7 @@ def _pause(prover: Prover, n_left: int) -> None:
     paused = prover.paused
     copy(paused.box, prover.asked)
     paused.n_pending, paused.n_classes_left, paused.rival = prover.n_pending, n_left, prover.rival
-    paused.n_sweeps, paused.next_anneal = prover.n_sweeps, prover.next_anneal
+    paused.n_turns, paused.next_local = prover.n_turns, prover.next_local
     paused.work = prover.host.work
 
 
@@ -60,8 +68,8 @@ def _resume(prover: Prover) -> int:
     prover.n_pending = paused.n_pending
     if prover.query.resumable:
         if paused.n_pending and not differ(prover.asked, paused.box):
-            n_left, prover.rival, prover.n_sweeps = paused.n_classes_left, paused.rival, paused.n_sweeps
-            prover.next_anneal = min(paused.next_anneal + prover.host.work - paused.work, _IN_EVERY_PART)
+            n_left, prover.rival, prover.n_turns = paused.n_classes_left, paused.rival, paused.n_turns
+            prover.next_local = min(paused.next_local + prover.host.work - paused.work, _IN_EVERY_PART)
         else:
             prover.n_pending = 0
         paused.n_pending = 0
@@ -74,12 +82,12 @@ def _prove_against_rival(prover: Prover) -> int:
     prover.careful, fresh = 0, prover.n_pending == bottom
     if fresh:
         push_box(prover, prover.asked)
-        prover.n_sweeps, prover.next_anneal = _FIRST_SWEEPS, 0
+        prover.n_turns, prover.next_local = _FIRST_TURNS, 0
     while prover.n_pending > bottom:
         if host.stopped or (host.work > prover.work_limit and not fresh):
             return UNKNOWN
-        again = not fresh and host.work >= prover.next_anneal and not prover.careful
-        found = _anneal_again(prover) if again else _search_next_box(prover, fresh)
+        again = not fresh and host.work >= prover.next_local and not prover.careful
+        found = _search_locally_again(prover) if again else _search_next_box(prover, fresh)
         whole, fresh = fresh or again, False
         if not found:
             continue
@@ -110,48 +118,42 @@ def _search_next_box(prover: Prover, whole: bool) -> bool:
     if walk_trees(prover) < 0:
         return False
     if not build_problem(prover):
-        prover.next_anneal = _IN_EVERY_PART
+        prover.next_local = _IN_EVERY_PART
         _split(prover, busiest_literal(prover))
         return False
     prover.load_work = prover.host.work - start
-    if whole or prover.next_anneal == _IN_EVERY_PART:
+    # A long proof will walk many parts of this box, so it is worth a copy of its own.
+    if not prover.walk.is_pruned or (whole and prover.query.budget > _LOADS_IN_LONG_PROOF * prover.load_work):
+        keep_pruned(prover)
+    if whole or prover.next_local == _IN_EVERY_PART:
         if is_hopeless(prover, mask(problem, ALL_OFFERS)):
             return False
-        if _anneal(prover, start):
+        if _take_turns(prover, start):
             return True
     found = search_offers(prover)
     if found:
-        _choose_point(prover, mask(problem, problem.n_rows))
+        choose_point(prover, mask(problem, problem.n_rows))
     return found
 
 
 @kernel
-def _anneal_again(prover: Prover) -> bool:
+def _search_locally_again(prover: Prover) -> bool:
     """Branching can take very long to reach a counterexample, so local search keeps its share of the work."""
     start = prover.host.work
     copy(prover.box, prover.asked)
     walk_trees(prover)
     build_problem(prover)
-    return _anneal(prover, start)
+    return _take_turns(prover, start)
 
 
 @kernel
-def _anneal(prover: Prover, start: int) -> bool:
-    prepare_moves(prover)
-    found = anneal(prover, prover.n_sweeps, False)
-    if found:
-        _choose_point(prover, offers_at_point(prover))
-    if prover.next_anneal != _IN_EVERY_PART:
-        prover.n_sweeps *= 2
-        prover.next_anneal = prover.host.work + _BRANCHING_PER_ANNEALING * (prover.host.work - start)
+def _take_turns(prover: Prover, start: int) -> bool:
+    found = search_locally(prover, prover.n_turns)
+    if prover.next_local != _IN_EVERY_PART:
+        prover.n_turns *= 2
+        ratio = _BRANCHING_PER_LOCAL_VOTE if prover.local.is_vote else _BRANCHING_PER_LOCAL
+        prover.next_local = prover.host.work + ratio * (prover.host.work - start)
     return found
-
-
-@kernel
-def _choose_point(prover: Prover, offers: Longs) -> None:
-    region_of(prover, offers)
-    for f in range(prover.space.n_features):
-        prover.point[f] = nearest_cell(prover, prover.query.region, f)
 
 
 @kernel
@@ -164,14 +166,14 @@ def _split(prover: Prover, literal: int) -> None:
 def _generalise(prover: Prover, whole: bool) -> None:
     """From the point to a region near the row. One that was found in a part of the box is pulled in the whole too."""
     query = prover.query
-    if not whole and prover.next_anneal != _IN_EVERY_PART:
+    if not whole and prover.next_local != _IN_EVERY_PART:
         copy(prover.box, prover.asked)
         walk_trees(prover)
         build_problem(prover)
     pull_point(prover)
     if query.polish:
         prepare_moves(prover)
-        anneal(prover, query.polish, True)
+        anneal(prover, query.polish, True, False)
         pull_point(prover)
     offers = offers_at_point(prover)
     query.near_tie = not is_clear_win(prover, offers)

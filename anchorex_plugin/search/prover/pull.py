@@ -7,7 +7,7 @@ from anchorex_plugin.search.prover.bound import best_offer, total_gain
 from anchorex_plugin.search.prover.masks import ALL_OFFERS, mask
 from anchorex_plugin.search.prover.state import Prover
 from anchorex_plugin.search.prover.walk import narrow
-from anchorex_plugin.search.space import has_cell, interval, skip_pinned, unordered_slot
+from anchorex_plugin.search.space import has_cell, interval, is_inhabited, skip_pinned, unordered_slot
 
 AT_HOME = 1 << 40
 
@@ -53,6 +53,17 @@ def nearest_cell(prover: Prover, region: Ints, f: int) -> int:
         if region[slot] and (best < 0 or cell == origin or appeal_of(prover, f, cell) > appeal_of(prover, f, best)):
             best = cell
     return best
+
+
+@kernel
+def choose_point(prover: Prover, offers: Longs) -> bool:
+    """Move the point to where the offers hold, if they can all hold together."""
+    region_of(prover, offers)
+    if not is_inhabited(prover.space, prover.query.region):
+        return False
+    for f in range(prover.space.n_features):
+        prover.point[f] = nearest_cell(prover, prover.query.region, f)
+    return True
 
 
 @kernel

@@ -9,6 +9,7 @@ from anchorex_plugin.search.space import Space
 ALL_CLASSES, CLAUSE = -1, -2
 N_PLANES = 6
 MOVE_FIELDS = 3
+N_SWAP_ROWS = 6
 HARD_GAIN = 1 << (SCORE_BITS + 3)
 """What keeping a clause is worth: more than all real trees together."""
 
@@ -47,6 +48,7 @@ class Walk(State):
     """The region that `sides` describes."""
     sides: Bytes
     """Per literal: 1 if it can be true, plus 2 if it can be false."""
+    is_pruned: int
     queue: Ints
     n_forks: int
     fork_literal: Ints
@@ -64,6 +66,16 @@ class Walk(State):
     """An *offer* is a highest edge under which the gain is constant and above its tree's least. They go by tree."""
     offer_key: Longs
     first_offer: Ints
+
+
+class Pruned(State):
+    """The forks of an earlier walk, as trees whose nodes are its edges."""
+
+    box: Ints
+    contest: int
+    """The label and the rival that the gains are for, or -1."""
+    nodes: Ints
+    gain: Longs
 
 
 class Problem(State):
@@ -96,7 +108,10 @@ class Problem(State):
     n_tests: int
     tests: Ints
     opposing: Ints
-    """Per local literal, the row of the offers that cannot hold with it."""
+    """Per local literal, the row of the offers that cannot hold with it.
+
+    A negative one is the complement of the row for ordered cells, which loose cells have yet to be taken into.
+    """
     n_rows: int
     masks: Longs
     n_features: int
@@ -193,8 +208,19 @@ class LocalSearch(State):
     grain: int
     total_of_best: int
     """The sum of the real trees' best gains, in grains."""
+    is_vote: int
+    """The trees' best gains are much alike."""
     need: int
     random: int
+
+
+class Swaps(State):
+    """Scratch for the local search over offers."""
+
+    rows: Longs
+    n_planes: int
+    counts: Longs
+    """Per offer, how many held ones exclude it: a bitset for each binary digit, block by block."""
 
 
 class Paused(State):
@@ -204,8 +230,8 @@ class Paused(State):
     n_pending: int
     rival: int
     n_classes_left: int
-    n_sweeps: int
-    next_anneal: int
+    n_turns: int
+    next_local: int
     work: int
 
 
@@ -215,10 +241,12 @@ class Prover(State):
     query: Query
     trees: Trees
     walk: Walk
+    pruned: Pruned
     problem: Problem
     conflicts: Conflicts
     branching: Branching
     local: LocalSearch
+    swaps: Swaps
     rival: int
     work_limit: int
     load_work: int
@@ -231,8 +259,8 @@ class Prover(State):
     pending: Ints
     n_pending: int
     paused: Paused
-    n_sweeps: int
-    next_anneal: int
+    n_turns: int
+    next_local: int
     """The work at which local search gets its next turn."""
     point: Ints
     pull_order: Ints

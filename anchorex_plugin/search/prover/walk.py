@@ -4,6 +4,7 @@ from anchorex_plugin.search.native.bitsets import sort_by_key
 from anchorex_plugin.search.native.host import spend
 from anchorex_plugin.search.native.jit import kernel
 from anchorex_plugin.search.native.memory import Ints
+from anchorex_plugin.search.prover.pruned import can_use_pruned
 from anchorex_plugin.search.prover.state import ALL_CLASSES, Prover, Trees
 from anchorex_plugin.search.space import Space, interval, set_interval
 
@@ -65,12 +66,12 @@ def _update_sides(prover: Prover) -> bool:
 def _descend(prover: Prover) -> None:
     """Breadth first and without a branch, so that cache misses overlap and nothing is mispredicted."""
     trees, walk = prover.trees, prover.walk
-    nodes, sides, queue = trees.nodes, walk.sides, walk.queue
+    nodes, sides, queue = prover.pruned.nodes if walk.is_pruned else trees.nodes, walk.sides, walk.queue
     fork_literal, fork_parent, leaves, leaf_edge = walk.fork_literal, walk.fork_parent, walk.leaves, walk.leaf_edge
     head = tail = n_leaves = 0
     n_forks = len(trees.roots)
     for t in range(n_forks):
-        queue[tail], queue[tail + 1] = trees.roots[t], 2 * t
+        queue[tail], queue[tail + 1] = 2 * t if walk.is_pruned else trees.roots[t], 2 * t
         tail += 2 * (walk.sign[t] != 0 or prover.careful != 0)
     while head < tail:
         level_end = tail
@@ -90,7 +91,7 @@ def _descend(prover: Prover) -> None:
     walk.n_forks, walk.n_leaves = n_forks, n_leaves
     for fork in range(len(trees.roots), n_forks):
         walk.fork_tree[fork] = walk.fork_tree[fork_parent[fork] >> 1]
-    spend(prover.host, tail)
+    spend(prover.host, tail if walk.is_pruned else 2 * tail)
 
 
 @kernel
@@ -103,10 +104,14 @@ def walk_trees(prover: Prover) -> int:
         target = trees.target[t]
         sign[t] = 1 if target < 0 or target == rival else -(target == label)
         least[2 * t] = most[2 * t] = 0
-    if _update_sides(prover) or width == 1 or prover.careful or walk.n_forks == 0:
+    was_pruned, walk.is_pruned = walk.is_pruned, can_use_pruned(prover)
+    if _update_sides(prover) or width == 1 or was_pruned or walk.is_pruned or prover.careful or walk.n_forks == 0:
         _descend(prover)
     for i in range(walk.n_leaves):
         leaf, edge = walk.leaves[i], walk.leaf_edge[i]
+        if walk.is_pruned:
+            least[edge] = most[edge] = prover.pruned.gain[leaf]
+            continue
         t = walk.fork_tree[edge >> 1]
         if trees.target[t] == ALL_CLASSES:
             gain = trees.scores[leaf * width + rival] - trees.scores[leaf * width + label]
