@@ -1,15 +1,15 @@
 """With budgets too small for any proof, the search runs on hopes. Its rules and flags must still match brute force."""
 
 import time
-from itertools import count
+from itertools import count, product
 
 import numpy as np
 import pytest
 
-from anchorex_plugin.search import schedule, steps
+from anchorex_plugin.search import loosening, schedule, steps
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
 from anchorex_plugin.search.machine import Machine
-from anchorex_plugin.search.native.host import Line
+from anchorex_plugin.search.native.host import POLL, Line
 from anchorex_plugin.search.prover import checker
 
 from .brute_force import seeds
@@ -33,8 +33,12 @@ def starve(monkeypatch):
         monkeypatch.setattr(schedule, "_FIRST_BUDGET", pick(rng, 20, 300, 5000))
         monkeypatch.setattr(schedule, "_PARTS_FROM", pick(rng, 0, 1000))
         monkeypatch.setattr(schedule, "_ORDERS_FROM", pick(rng, 0, 4000))
-        monkeypatch.setattr(schedule, "_FIRST_LOOK", {})
-        monkeypatch.setattr(schedule, "_OTHER_FIRST_LOOK", look)
+        monkeypatch.setattr(schedule, "_FIRST_LOOK", look)
+        monkeypatch.setattr(schedule, "_SECOND_LOOK", pick(rng, 1, 2) * look)
+        monkeypatch.setattr(schedule, "_MOST_ROAMING_NOGOODS", pick(rng, 0, 300))
+        monkeypatch.setattr(schedule, "_FAR_FROM_BOUND", pick(rng, 0, 10))
+        monkeypatch.setattr(loosening, "_MOST_NOGOODS_KEPT", pick(rng, 0, 1000))
+        monkeypatch.setattr(loosening, "_WORK_ON_ONE_HOPE", pick(rng, 0, 300, 3000, 10**7))
         return taken
 
     monkeypatch.setattr(Machine, "step", recorded)
@@ -98,10 +102,31 @@ def test_stopping_in_the_middle_of_any_step(seed, starve, monkeypatch):
                 oracle.expect_best(rule, options.get("k"))
 
 
-def test_small_budgets_reach_every_path(starve):
-    for seed in range(8):
+@pytest.mark.parametrize("seed", seeds(3))
+def test_an_interruption_at_any_poll_reaches_the_caller(seed, monkeypatch):
+    problem = mid_sized_problem(np.random.default_rng([53, seed]))
+    explainer, polls, last_poll = problem.explainer(), count(), None
+
+    def interrupt(line):
+        line.host.next_poll = line.host.work + 300
+        if line.host.request == POLL and next(polls) == last_poll:
+            raise KeyboardInterrupt
+        return False
+
+    monkeypatch.setattr(Line, "expired", interrupt)
+    explainer(problem.rows, time_limit=None)
+    for last_poll in np.linspace(0, 0.9 * next(polls), 50).astype(int):  # noqa: B007 - `interrupt` reads it
+        polls = count()
+        with pytest.raises(KeyboardInterrupt):
+            explainer(problem.rows, time_limit=None)
+    for rule in explainer(problem.rows, time_limit=None):
+        problem.oracle(rule).expect_best(rule, None)
+
+
+def test_small_budgets_reach_every_path(starve, monkeypatch):
+    for seed in range(30):
         rng = np.random.default_rng([52, seed])
-        problem, taken = mid_sized_problem(rng), starve(rng)
+        problem, taken = any_problem(rng, monkeypatch), starve(rng)
         problem.explainer()(problem.rows, time_limit=None)
-    assert {(steps.CONFIRM, outcome) for outcome in (PROVEN, REFUTED, UNKNOWN)} <= set(taken)
+    assert set(product((steps.CONFIRM, steps.DECIDE_TRIAL), (PROVEN, REFUTED, UNKNOWN))) <= set(taken)
     assert {(steps.GROW, False), (steps.WIDEN, False), (steps.REGROW, 0), (steps.CONFIRM_PART, 0)} <= set(taken)

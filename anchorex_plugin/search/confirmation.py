@@ -23,7 +23,7 @@ def _prove_trial(search: Search) -> int:
 def confirm(search: Search) -> int:
     """Go on with the hope's proof. REFUTED means that the hope was false, and has been cut back."""
     outcome = PROVEN
-    if next_hit(search, search.hope, 0) >= 0:
+    if differ(search.hope, search.box) and next_hit(search, search.hope, 0) >= 0:
         outcome = REFUTED
     elif search.hoped > search.best or (search.monotone and differ(search.hope, search.box)):
         copy(search.trial, search.hope)

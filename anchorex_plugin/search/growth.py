@@ -1,54 +1,40 @@
 """Growing the hope greedily: by members, and bound by bound."""
 
-from anchorex_plugin.search.checker import REFUTED
-from anchorex_plugin.search.members import is_inside, rank_members, take_in, take_in_unless_hit
-from anchorex_plugin.search.native.bitsets import copy, next_random
+from anchorex_plugin.search.checker import REFUTED, UNLIMITED
+from anchorex_plugin.search.members import is_inside, rank_members, take_in_unless_hit
+from anchorex_plugin.search.native.bitsets import copy
 from anchorex_plugin.search.native.jit import kernel
 from anchorex_plugin.search.nogoods import next_hit
+from anchorex_plugin.search.prices import update_prices
 from anchorex_plugin.search.state import Search
-from anchorex_plugin.search.trial import set_hope, try_for_hope
+from anchorex_plugin.search.trial import try_for_hope
 
 _REFUSED = -1
 _FIRST_GROUP = 4
-_MOST_KEPT = 0.8
-_ORDER_NOISE = 2.0
 
 
 @kernel
-def grow(search: Search, noise: float) -> bool:
-    """Take in members, cheapest first, several at a time while that works. Says whether it got through them all."""
-    members, host = search.members, search.host
+def take_members(search: Search, noise: float, banned: int, patience: int) -> bool:
+    """Take in members, cheapest first. Says whether it got through them all, or as far as its patience goes.
+
+    With unlimited patience it takes several at a time while that works.
+    """
+    members, host, in_groups = search.members, search.host, patience == UNLIMITED
     for member in range(members.count):
-        members.order[member] = member
-    n_left, group = rank_members(search, search.hope, members.count, noise), _FIRST_GROUP
-    while search.hoped < search.enough:
+        members.order[member] = _REFUSED if member == banned else member
+    update_prices(search)
+    n_left, group = rank_members(search, search.hope, members.count, noise), _FIRST_GROUP if in_groups else 1
+    while search.hoped < search.enough and patience > 0:
         if host.stopped or host.work > search.work_limit:
             return False
         size = _propose(search, n_left, group)
         if size == 0:
             break
         if try_for_hope(search) == REFUTED:
-            group = max(1, size * 7 // 10)
+            group, patience = max(1, size * 7 // 10), patience - 1
         else:
-            n_left, group = rank_members(search, search.hope, n_left, noise), 2 * size + 1
+            n_left, group = rank_members(search, search.hope, n_left, noise), 2 * size + 1 if in_groups else 1
     return True
-
-
-@kernel
-def regrow(search: Search) -> None:
-    """Keep a random part of the hope and grow it again in another order. The result stands unless it is worse."""
-    members, trial, hoped = search.members, search.trial, search.hoped
-    copy(search.former, search.hope)
-    copy(trial, search.floor)
-    search.random, kept = next_random(search.random)
-    for member in range(members.count):
-        search.random, share = next_random(search.random)
-        if share < kept * _MOST_KEPT and is_inside(members, member, search.former):
-            take_in(members, member, trial)
-    set_hope(search, trial)
-    grow(search, _ORDER_NOISE)
-    if search.hoped < hoped:
-        set_hope(search, search.former)
 
 
 @kernel

@@ -94,9 +94,10 @@ def _allocate(setting: Setting, line: Line) -> Search:
         role=np.zeros(n_references),
         toll=setting.toll,
         leaves=[] if setting.leaves is None else setting.leaves,
-        parents=[] if setting.leaves is None else setting.parents,
+        parents=[] if setting.parents is None else setting.parents,
         use_checker=setting.leaves is None,
     )
     search.allocate(n_references + 1, "foes", "foe_watch")
-    search.allocate(space.n_slots, "outer", "floor", "hope", "former", "box", "trial", "ranked")
+    search.allocate(space.n_slots, "outer", "floor", "hope", "former", "roaming", "box", "trial", "ranked")
+    search.allocate(space.first_value[-1], "price", "n_blamed", "n_refuted")
     return search

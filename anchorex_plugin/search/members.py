@@ -143,8 +143,8 @@ def take_in_unless_hit(search: Search, member: int) -> bool:
 
 @kernel
 def rank_members(search: Search, box: Ints, n_listed: int, noise: float) -> int:
-    """Keep the listed members that a box lacks, ordered by how much of the model it must pass to take each in."""
-    members, toll, first_value, n_left, work = search.members, search.toll, search.space.first_value, 0, 0
+    """Keep the listed members that a box lacks, ordered by the price of taking each in."""
+    members, price, first_value, n_left, work = search.members, search.price, search.space.first_value, 0, 0
     for i in range(n_listed):
         member = members.order[i]
         if member < 0 or is_inside(members, member, box):
@@ -152,7 +152,7 @@ def rank_members(search: Search, box: Ints, n_listed: int, noise: float) -> int:
         cost = 0.0
         for entry in range(members.first_entry[member], members.first_entry[member + 1]):
             slot, value = members.entries[2 * entry], members.entries[2 * entry + 1]
-            cost += max(0.0, toll[first_value[slot] + value] - toll[first_value[slot] + box[slot]])
+            cost += price[first_value[slot] + max(value, box[slot])] - price[first_value[slot] + box[slot]]
         search.random, share = next_random(search.random)
         cost *= 1 + noise * share
         members.order[n_left], members.key[n_left] = member, int(cost)

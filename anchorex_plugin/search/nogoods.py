@@ -79,6 +79,7 @@ def reaches(nogoods: Nogoods, box: Ints, item: int) -> bool:
 def next_hit(search: Search, box: Ints, start: int) -> int:
     """The first nogood from `start` on that the box hits, or -1."""
     nogoods, watched, hit, work = search.nogoods, search.nogoods.watched, -1, 5
+    start = max(start, nogoods.n_ignored)
     for nogood in range(start, nogoods.count):
         if box[watched[2 * nogood]] < watched[2 * nogood + 1]:
             continue

@@ -8,20 +8,22 @@ way, so that there is a good proven box whenever the clock stops it.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from anchorex_plugin.search import steps
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN, UNLIMITED
 from anchorex_plugin.search.machine import Machine
-from anchorex_plugin.search.members import FRIENDS, SIDES
+from anchorex_plugin.search.members import SIDES
 
 _FIRST_BUDGET = 4_000_000
 _PARTS_FROM, _ORDERS_FROM = 16_000_000, 64_000_000
 """Smaller budgets are over too soon for a partial proof, or for other orders, to be worth their cost."""
 _USUAL_SECONDS, _MOST_PATIENCE = 2, 16
 """Both only help a row that runs out of time, so under a longer limit they start later in proportion."""
-_FIRST_LOOK = {FRIENDS: 100_000, SIDES: 1_000_000}
-_OTHER_FIRST_LOOK = 200_000
-_LONG_LOOK = 2_000_000
+_FIRST_LOOK, _SECOND_LOOK, _LONG_LOOK = 30_000, 200_000, 2_000_000
+_LOOKS_PER_ROAMING_LOOK = 16
+_FAR_FROM_BOUND = 10
+_MOST_ROAMING_NOGOODS = 300
 _POLISHING_SWEEPS = 8
 
 
@@ -30,7 +32,7 @@ class Schedule:
 
     def __init__(self, machine: Machine, kind: int, enough: int | None = None, monotone: bool = False) -> None:
         self._machine, self._search, self._host = machine, machine.search, machine.line.host
-        self._look = _FIRST_LOOK.get(kind, _OTHER_FIRST_LOOK)
+        self._look = _FIRST_LOOK
         self._grow_step, self._grown = steps.WIDEN if kind == SIDES else steps.GROW, False
         self._patience = min(max(machine.time_limit / _USUAL_SECONDS, 1), _MOST_PATIENCE)
         search = self._search
@@ -41,18 +43,19 @@ class Schedule:
     def maximise(self) -> int:
         """Prove the box with the most members, or with enough. Returns an upper bound on their number."""
         machine, search, bound = self._machine, self._search, self._search.members.count
-        machine.query.polish = _POLISHING_SWEEPS
+        machine.query.polish, far = _POLISHING_SWEEPS, False
         for budget in self._budgets():
             if not self._grown:
                 self._grow(budget)
             outcome = self._confirm(budget if search.hoped >= min(bound, search.enough) else budget // 10)
             if search.hoped < min(bound, search.enough):
-                bound = min(bound, machine.step(steps.SELECT, self._look, budget))
+                bound = min(bound, machine.step(steps.SELECT, self._look, budget // 4 if far else budget))
                 if search.hoped >= min(bound, search.enough):
                     outcome = self._confirm(budget)
                 elif budget >= _ORDERS_FROM * self._patience:
-                    # Far from its bound, branching is unlikely to finish, and other orders find more.
-                    self._regrow(3 * budget if bound > 8 * search.hoped else budget // 2)
+                    # Far from its bound, branching is unlikely to finish, and regrowing finds more.
+                    far = bound > _FAR_FROM_BOUND * search.hoped
+                    self._roam(5 * budget if far else budget // 2, far)
             if search.best >= min(bound, search.enough):
                 break
             self._confirm_part(outcome, budget)
@@ -76,6 +79,15 @@ class Schedule:
             self._confirm_part(outcome, budget)
         return False
 
+    def hope(self, work: int, n_false: int, n_orders: int = 0, work_on_orders: int = 0) -> bool:
+        """Saturate the hope and leave its proof to the caller, who has met `n_false` false ones. Says if it could."""
+        if n_false:
+            self._look = min(_SECOND_LOOK * 2 ** (n_false - 1), _LONG_LOOK)
+        self._grow(work)
+        if self._grown and n_orders:
+            self._regrow(work_on_orders, n_orders)
+        return self._grown
+
     def _budgets(self) -> Iterator[int]:
         budget = _FIRST_BUDGET
         yield budget
@@ -86,12 +98,31 @@ class Schedule:
     def _grow(self, work: int) -> None:
         self._grown = bool(self._machine.step(self._grow_step, self._look, work))
 
-    def _regrow(self, work: int, n_orders: int = UNLIMITED) -> None:
-        end = self._host.work + work
-        for _ in range(n_orders):
-            if self._host.work >= end or self._machine.line.expired():
-                break
-            self._machine.step(steps.REGROW, self._look, end - self._host.work)
+    def _regrow(self, work: int, n_orders: int) -> None:
+        for _ in islice(self._regrowths(work), n_orders):
+            pass
+
+    def _roam(self, work: int, far: bool) -> None:
+        """Regrow for long. Each better hope is tested at once, as a false one would hide the true ones after it."""
+        search = self._search
+        hoped, n_kept = search.hoped, search.nogoods.count
+        # Branching's nogoods are then of other boxes, and scanning them would take longer than asking the checker.
+        search.nogoods.n_ignored = n_kept if far and search.use_checker else 0
+        for _ in self._regrowths(work):
+            if search.hoped > hoped:
+                while self._machine.step(steps.CONFIRM, work // 10) == REFUTED and search.hoped > search.best:
+                    pass  # what is left of a false hope may still be better
+                hoped, n_kept = search.hoped, search.nogoods.count
+            elif search.nogoods.count > n_kept + _MOST_ROAMING_NOGOODS:
+                search.nogoods.count = n_kept
+        search.nogoods.n_ignored = 0
+
+    def _regrowths(self, work: int) -> Iterator[int]:
+        search, end = self._search, self._host.work + work
+        search.roaming[:], search.record, search.idle_turns = search.hope, search.hoped, 0
+        look = max(self._look // _LOOKS_PER_ROAMING_LOOK, _FIRST_LOOK)
+        while self._host.work < end and not self._machine.line.expired():
+            yield self._machine.step(steps.REGROW, look, end - self._host.work)
 
     def _confirm(self, budget: int) -> int:
         """Work on the hope's proof. After a false hope, look harder before hoping."""
@@ -101,7 +132,7 @@ class Schedule:
             if (outcome := self._machine.step(steps.CONFIRM, budget)) != REFUTED:
                 return outcome
             worthwhile = max((self._host.work - before) // 3, min(budget // 4, _LONG_LOOK))
-            self._look = max(self._look, min(2 * self._look, worthwhile))
+            self._look = max(self._look, min(max(2 * self._look, _SECOND_LOOK), worthwhile))
             self._grow(16 * budget)
             if self._host.work > end:
                 return UNKNOWN

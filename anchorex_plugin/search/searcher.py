@@ -8,8 +8,10 @@ import numpy as np
 
 from anchorex_plugin.search import steps
 from anchorex_plugin.search.checker import PROVEN
+from anchorex_plugin.search.loosening import Loosening
 from anchorex_plugin.search.machine import Machine
-from anchorex_plugin.search.members import BOUNDS, FEATURES, FRIENDS, SIDES
+from anchorex_plugin.search.members import FEATURES, FRIENDS
+from anchorex_plugin.search.prover.checker import CompiledChecker
 from anchorex_plugin.search.references import ANCHOR, CONFLICT
 from anchorex_plugin.search.schedule import Schedule
 from anchorex_plugin.search.task import Effort, Finding, Solution, Task
@@ -17,7 +19,6 @@ from anchorex_plugin.search.task import Effort, Finding, Solution, Task
 _TIME_BEFORE_SHORTENING = 0.8
 _WORK_ON_OTHER_ORDERS = 0.25
 """As a share of the row's work so far."""
-_MOST_NOGOODS_KEPT = 1000
 
 
 class Searcher(Machine):
@@ -42,9 +43,10 @@ class Searcher(Machine):
             k_bound = self.find_anchors(task.k)
         self._cut_short = line.expired()
         line.deadline = self.started + self.time_limit
-        minimal = self.shorten()
-        if task.widen:
-            self._loosen(SIDES)
+        work_on_orders = int((line.host.work - self._first_work) * _WORK_ON_OTHER_ORDERS)
+        # A kept SAT solver's work depends on its past, and a row that is short of time needs its proofs early.
+        hopeful = isinstance(self.checker, CompiledChecker) and not self._cut_short
+        minimal = Loosening(self, task.widen, self.n_other_orders, work_on_orders).run(hopeful)
         return self._conclude(search.box, k_bound, minimal, shortest)
 
     def find_anchors(self, k: int | None) -> int:
@@ -60,25 +62,6 @@ class Searcher(Machine):
         # That search's bound holds for these features only; the nogoods alone give one for all rules.
         search.floor[:] = floor
         return shortest, Schedule(self, FRIENDS).known_bound()
-
-    def shorten(self) -> bool:
-        """Free whole features, then single bounds. Says whether the box is proven minimal."""
-        search = self.search
-        if search.use_checker and search.nogoods.count > _MOST_NOGOODS_KEPT:
-            search.nogoods.count = 0  # scanning so many would cost more than the few that still apply can save
-        search.floor[:] = search.box
-        work = int((self.line.host.work - self._first_work) * _WORK_ON_OTHER_ORDERS)
-        Schedule(self, FEATURES).saturate(self.n_other_orders, work)
-        while True:
-            # An empty interval that opens gets a bound, which may be droppable in turn.
-            any_empty = not search.box[: 2 * search.space.n_features][self.setting.is_numeric].all()
-            minimal = self._loosen(BOUNDS)
-            if not (minimal and any_empty and (search.box != search.floor).any()):
-                return minimal
-
-    def _loosen(self, kind: int) -> bool:
-        self.search.floor[:] = self.search.box
-        return Schedule(self, kind, monotone=True).saturate()
 
     def _conclude(
         self,

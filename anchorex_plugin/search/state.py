@@ -16,6 +16,8 @@ class Nogoods(State):
     count: int
     n_known: int
     """The first ones are a single tree's leaves, known in advance."""
+    n_ignored: int
+    """Boxes are not tested against this many of the first ones. The checker has to make up for that."""
     first_item: Ints
     watched: Ints
     """Per nogood, a slot and a value that the last box lacked, and without which it cannot be hit."""
@@ -86,6 +88,11 @@ class Search(State):
     """Per foe, the feature on which the last box excluded it."""
     toll: Floats
     """Per slot and value: how much of the model a box passes on its way there."""
+    price: Floats
+    """The same, corrected by this row's counterexamples. The next two are per slot and value too."""
+    n_blamed: Ints
+    n_refuted: Ints
+    """How many refuted trials reached just this far."""
     leaves: Ints
     """For a single tree, pairs of a leaf's node and its class. Otherwise empty, and boxes go to the checker."""
     parents: Ints
@@ -101,7 +108,11 @@ class Search(State):
     hoped: int
     """The members inside the hope, as `best` counts those inside the proven box."""
     former: Ints
-    """The hope from before another order was tried."""
+    """The hope from before it was regrown."""
+    roaming: Ints
+    record: int
+    """The most members that the roaming box has held since it started afresh."""
+    idle_turns: int
     random: int
     monotone: int
     """The proven box may only grow."""

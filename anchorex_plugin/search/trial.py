@@ -6,6 +6,7 @@ from anchorex_plugin.search.native.bitsets import copy, differ
 from anchorex_plugin.search.native.jit import kernel
 from anchorex_plugin.search.native.memory import Ints
 from anchorex_plugin.search.nogoods import learn
+from anchorex_plugin.search.prices import blame_reaches
 from anchorex_plugin.search.references import cells_of, nearest_foe
 from anchorex_plugin.search.space import add_cell, empty_feature, interval, region_of_cells, set_interval
 from anchorex_plugin.search.state import Search
@@ -109,4 +110,5 @@ def _ask(search: Search, budget: int) -> int:
     if outcome == REFUTED:
         search.near_ties += search.query.near_tie
         learn(search, search.query.region)
+        blame_reaches(search)
     return outcome

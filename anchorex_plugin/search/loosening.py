@@ -1,0 +1,101 @@
+"""Loosening a proven box: free whole features, then drop single bounds, then widen the rest.
+
+A proof of the widest box proves those inside it. So the kinds of members are first taken in on one hope, with one proof
+at the end. Only if that takes too long is each kind proven in turn.
+"""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+import numpy as np
+
+from anchorex_plugin.search import steps
+from anchorex_plugin.search.checker import PROVEN, REFUTED
+from anchorex_plugin.search.machine import Machine
+from anchorex_plugin.search.members import BOUNDS, FEATURES, SIDES
+from anchorex_plugin.search.schedule import Schedule
+
+_WORK_ON_ONE_HOPE, _MOST_SECONDS = 50_000_000, 32
+"""Per second of the time limit, which makes about a twentieth of it."""
+_MOST_FALSE_HOPES = 3
+_MOST_NOGOODS_KEPT = 1000
+
+
+class Loosening:
+    def __init__(self, machine: Machine, widen: bool, n_orders: int, work_on_orders: int) -> None:
+        self._machine, self._search, self._host = machine, machine.search, machine.line.host
+        self._kinds = [FEATURES, BOUNDS, SIDES] if widen else [FEATURES, BOUNDS]
+        """Those that remain to be proven."""
+        self._orders = n_orders, work_on_orders
+
+    def run(self, hopeful: bool) -> bool:
+        """Says whether the box is proven minimal."""
+        search = self._search
+        if search.use_checker and search.nogoods.count > _MOST_NOGOODS_KEPT:
+            search.nogoods.count = 0  # scanning so many would cost more than the few that still apply can save
+        if hopeful and self._prove_one_hope():
+            return True
+        return BOUNDS not in [kind for kind in self._kinds if not self._saturate(kind)]
+
+    def _saturate(self, kind: int) -> bool:
+        while True:
+            done = self._schedule(kind).saturate(*self._orders if kind == FEATURES else ())
+            if not (done and self._opened_an_interval(kind, self._search.box)):
+                return done
+
+    def _prove_one_hope(self) -> bool:
+        """The search's box holds hopes in here, and is a proven one again on return."""
+        search = self._search
+        end = self._host.work + int(_WORK_ON_ONE_HOPE * min(self._machine.time_limit, _MOST_SECONDS))
+        self._proven = search.box.copy()
+        self._hopes = [self._proven]
+        """Where each of the kinds starts, and then where the last one ends."""
+        for n_false in range(_MOST_FALSE_HOPES):
+            if not self._extend_hopes(end, n_false):
+                break
+            if not self._kinds:
+                return True
+            if (outcome := self._decide(self._hopes[-1], self._proven, end)) == PROVEN:
+                search.box[:] = self._hopes[-1]
+                return True
+            if outcome != REFUTED:
+                break
+            self._hopes[1:] = takewhile(lambda hope: self._decide(hope, hope, end) != REFUTED, self._hopes[1:-1])
+        search.box[:] = self._proven
+        return False
+
+    def _extend_hopes(self, end: int, n_false: int) -> bool:
+        search = self._search
+        while len(self._hopes) <= len(self._kinds):
+            kind, is_sure = self._kinds[len(self._hopes) - 1], len(self._hopes) == 1
+            search.box[:] = self._hopes[-1]
+            while True:
+                orders = self._orders if kind == FEATURES else ()
+                grown = self._schedule(kind).hope(end - self._host.work, n_false, *orders)
+                if is_sure:
+                    self._proven = search.box.copy()
+                    is_sure = search.box.tobytes() == search.hope.tobytes()
+                if not grown:
+                    return False
+                search.box[:] = search.hope
+                if not self._opened_an_interval(kind, search.hope):
+                    break
+            if is_sure:
+                self._kinds, self._hopes = self._kinds[1:], [self._proven]
+            else:
+                self._hopes.append(search.hope.copy())
+        return True
+
+    def _decide(self, box: np.ndarray, granted: np.ndarray, end: int) -> int:
+        self._search.trial[:], self._search.box[:] = box, granted
+        return self._machine.step(steps.DECIDE_TRIAL, end - self._host.work)
+
+    def _schedule(self, kind: int) -> Schedule:
+        self._search.floor[:] = self._search.box
+        return Schedule(self._machine, kind, monotone=kind != FEATURES)
+
+    def _opened_an_interval(self, kind: int, box: np.ndarray) -> bool:
+        """An empty interval that opens gets a bound, which may be droppable in turn."""
+        floor, sides = self._search.floor, self._machine.setting.numeric_sides
+        return kind == BOUNDS and not floor[sides].all() and bool((box != floor).any())
