@@ -36,7 +36,7 @@ def starve(monkeypatch):
         monkeypatch.setattr(schedule, "_FIRST_LOOK", look)
         monkeypatch.setattr(schedule, "_SECOND_LOOK", pick(rng, 1, 2) * look)
         monkeypatch.setattr(schedule, "_MOST_ROAMING_NOGOODS", pick(rng, 0, 300))
-        monkeypatch.setattr(schedule, "_FAR_FROM_BOUND", pick(rng, 0, 10))
+        monkeypatch.setattr(schedule, "_DEEPEST_TO_FINISH", pick(rng, -1, 32))
         monkeypatch.setattr(loosening, "_MOST_NOGOODS_KEPT", pick(rng, 0, 1000))
         monkeypatch.setattr(loosening, "_WORK_ON_ONE_HOPE", pick(rng, 0, 300, 3000, 10**7))
         return taken

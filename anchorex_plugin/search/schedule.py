@@ -22,7 +22,7 @@ _USUAL_SECONDS, _MOST_PATIENCE = 2, 16
 """Both only help a row that runs out of time, so under a longer limit they start later in proportion."""
 _FIRST_LOOK, _SECOND_LOOK, _LONG_LOOK = 30_000, 200_000, 2_000_000
 _LOOKS_PER_ROAMING_LOOK = 16
-_FAR_FROM_BOUND = 10
+_DEEPEST_TO_FINISH = 32
 _MOST_ROAMING_NOGOODS = 300
 _POLISHING_SWEEPS = 8
 
@@ -53,8 +53,8 @@ class Schedule:
                 if search.hoped >= min(bound, search.enough):
                     outcome = self._confirm(budget)
                 elif budget >= _ORDERS_FROM * self._patience:
-                    # Far from its bound, branching is unlikely to finish, and regrowing finds more.
-                    far = bound > _FAR_FROM_BOUND * search.hoped
+                    # Branching that is still this deep is far from finishing, and regrowing finds more.
+                    far = search.selection.depth > _DEEPEST_TO_FINISH
                     self._roam(5 * budget if far else budget // 2, far)
             if search.best >= min(bound, search.enough):
                 break
