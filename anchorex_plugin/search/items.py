@@ -7,7 +7,7 @@ from anchorex_plugin.search.native.memory import Longs, address_of, row
 from anchorex_plugin.search.nogoods import reaches
 from anchorex_plugin.search.state import Search, Selection
 
-SLOT, NEXT, SIZE, STAMP, COST = range(5)
+SLOT, NEXT, SIZE, STAMP, EASE = range(5)
 ITEM_FIELDS = 5
 FIRST_ACTIVE, N_FORCED, BRANCH_ITEM = range(3)
 FRAME_FIELDS = 3

@@ -4,13 +4,13 @@ To escape a nogood, the box must *cut* one of its items, which kills the members
 the box is sure to reach is *forced*.
 """
 
-import math
-
+from anchorex_plugin.search.checker import UNLIMITED
 from anchorex_plugin.search.items import (
     BRANCH_ITEM,
-    COST,
+    EASE,
     FIRST_ACTIVE,
     FRAME_FIELDS,
+    ITEM_FIELDS,
     N_FORCED,
     SLOT,
     STAMP,
@@ -20,16 +20,14 @@ from anchorex_plugin.search.items import (
     start_selection,
 )
 from anchorex_plugin.search.members import rate_reaches, take_in
-from anchorex_plugin.search.native.bits import lowest_bit
+from anchorex_plugin.search.native.bits import LANES, block, lowest_bit, occupied, put_block
 from anchorex_plugin.search.native.bitsets import (
     add_bit,
     clear,
     copy,
     count_common,
-    intersect,
     overlap,
     subtract,
-    unite,
     within,
 )
 from anchorex_plugin.search.native.host import reserve, spend
@@ -40,7 +38,7 @@ from anchorex_plugin.search.state import Search, Selection
 from anchorex_plugin.search.trial import try_for_hope
 
 _PRUNED, _NO_NOGOOD = -2, -1
-_FORCED = 1 << 40
+_EASE_OF_ONE, _ESCAPED = 1 << 34, 1 << 60
 
 
 @small_kernel
@@ -122,8 +120,8 @@ def _try_hull(search: Search) -> None:
 
 
 @kernel
-def _cost(search: Search, item: int, n_spare: int) -> int:
-    """How many live members cutting an item kills, or _FORCED."""
+def _rate_item(search: Search, item: int, n_spare: int) -> None:
+    """An item's ease is inverse to the number of live members that cutting it kills, and 0 if it is forced."""
     selection, slot_feature = search.selection, search.space.slot_feature
     live, frame = _node(selection)
     bits, fields = bits_of(selection, item), fields_of(selection, item)
@@ -132,11 +130,11 @@ def _cost(search: Search, item: int, n_spare: int) -> int:
         forced = selection.forced[i]
         same_feature = slot_feature[fields_of(selection, forced)[SLOT]] == slot_feature[fields[SLOT]]
         if same_feature and within(bits_of(selection, forced), bits, live):
-            cost = _FORCED
+            cost = n_spare + 1
             break
-    fields[STAMP], fields[COST] = selection.stamp, cost if cost <= n_spare else _FORCED
+    fields[STAMP] = selection.stamp
+    fields[EASE] = _ESCAPED if cost == 0 else int(_EASE_OF_ONE / cost) * (cost <= n_spare)
     search.host.work += 6 + selection.width // 8 + frame[N_FORCED]
-    return fields[COST]
 
 
 @kernel
@@ -162,35 +160,53 @@ def _propagate(search: Search) -> int:
 @kernel
 def _scan_nogoods(search: Search, doomed: Longs, n_spare: int) -> int:
     """A nogood is the dearer, the fewer open items it has and the more each costs. An escaped one turns inactive."""
-    selection, width = search.selection, search.selection.width
-    live, frame = _node(selection)
-    common, active, refs = row(selection.scratch, 1, width), selection.active, selection.refs
-    selection.stamp += 1
+    selection, frame = search.selection, _node(search.selection)[1]
+    active, refs, first_ref, items = selection.active, selection.refs, selection.first_ref, selection.items
+    selection.stamp = stamp = selection.stamp + 1
     clear(doomed)
-    choice, least_ease, work = _NO_NOGOOD, math.inf, 30
+    dearest, least_ease, work = _NO_NOGOOD, UNLIMITED, 30
     for i in range(frame[FIRST_ACTIVE], selection.n_loaded):
-        nogood, cheapest, least, ease = active[i], -1, _FORCED, 0.0
-        unite(common, live, live)
-        for ref in range(selection.first_ref[nogood], selection.first_ref[nogood + 1]):
-            fields = fields_of(selection, refs[ref])
-            cost = fields[COST] if fields[STAMP] == selection.stamp else _cost(search, refs[ref], n_spare)
-            if cost < least:
-                cheapest, least = refs[ref], cost
-            if cost == 0:
+        nogood, ease = active[i], 0
+        for ref in range(first_ref[nogood], first_ref[nogood + 1]):
+            fields = row(items, refs[ref], ITEM_FIELDS)
+            if fields[STAMP] != stamp:
+                _rate_item(search, refs[ref], n_spare)
+            ease += fields[EASE]
+            if ease >= _ESCAPED:
                 break
-            if cost != _FORCED:
-                ease += 1 / cost
-                intersect(common, common, bits_of(selection, refs[ref]))
-            work += 2 + width // 16
-        if least == _FORCED:
-            choice = _PRUNED
+        work += 12 + first_ref[nogood + 1] - first_ref[nogood]
+        if ease == 0:
+            dearest = _PRUNED
             break
-        if least == 0:
+        if ease >= _ESCAPED:
             active[i], active[frame[FIRST_ACTIVE]] = active[frame[FIRST_ACTIVE]], nogood
             frame[FIRST_ACTIVE] += 1
             continue
-        unite(doomed, doomed, common)
+        _doom(selection, nogood, doomed)
         if ease < least_ease:
-            choice, least_ease = cheapest, ease
+            dearest, least_ease = nogood, ease
     spend(search.host, work)
-    return choice
+    return dearest if dearest < 0 else _cheapest_item(selection, dearest)
+
+
+@small_kernel
+def _doom(selection: Selection, nogood: int, doomed: Longs) -> None:
+    """Add the live members that reach all of a nogood's open items. There are rarely any."""
+    live = _node(selection)[0]
+    for w in range(0, selection.width, LANES):
+        common, ref = block(live, w), selection.first_ref[nogood]
+        while ref < selection.first_ref[nogood + 1] and occupied(common):
+            if fields_of(selection, selection.refs[ref])[EASE]:
+                common &= block(bits_of(selection, selection.refs[ref]), w)
+            ref += 1
+        put_block(doomed, w, block(doomed, w) | common)
+
+
+@small_kernel
+def _cheapest_item(selection: Selection, nogood: int) -> int:
+    cheapest, most_ease = -1, 0
+    for ref in range(selection.first_ref[nogood], selection.first_ref[nogood + 1]):
+        ease = fields_of(selection, selection.refs[ref])[EASE]
+        if ease > most_ease:
+            cheapest, most_ease = selection.refs[ref], ease
+    return cheapest
