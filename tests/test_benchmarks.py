@@ -81,9 +81,9 @@ def test_the_onnx_forest_is_the_forest():
 def test_features(run, monkeypatch):
     # A new process for each case would take most of a minute.
     monkeypatch.setattr("benchmarks.features.scaling.in_new_process", lambda function, *given: function(*given))
-    tables = run("features", "reading operations onnx threads trees scaling --set toy --scale 0.002")
-    assert list(map(len, tables)) == [4, 20, 2, 1, 2, 6]
-    assert all(row["total k, source"] == row["total k, ONNX"] for row in tables[2])
+    tables = run("features", "reading pipelines operations onnx threads trees scaling --set toy --scale 0.002")
+    assert list(map(len, tables)) == [4, 2, 20, 2, 1, 2, 6]
+    assert all(row["total k, source"] == row["total k, ONNX"] for row in tables[3])
 
 
 @needs_linux

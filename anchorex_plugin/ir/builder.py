@@ -15,7 +15,7 @@ from anchorex_plugin.ir.fidelity import check_fidelity
 from anchorex_plugin.ir.folding import fold
 from anchorex_plugin.ir.forest import flatten
 from anchorex_plugin.ir.model import Model
-from anchorex_plugin.ir.probing import Prober, widest_domain
+from anchorex_plugin.ir.probing import Prober, declared_domain, widest_domain
 from anchorex_plugin.ir.registry import read_source
 from anchorex_plugin.ir.scoring import scale_scores
 from anchorex_plugin.ir.source import Source
@@ -34,7 +34,7 @@ class Builder:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the trees, the classes, and what the preprocessing does to a few rows."""
-        source, forest, domain = self.source, self.forest, widest_domain(self.source)
+        source, forest, domain = self.source, self.forest, declared_domain(self.source)
         points = np.clip(np.arange(3.0)[:, None], *domain.limits)
         arrays = (
             forest.split,

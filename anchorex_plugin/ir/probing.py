@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from anchorex_plugin.ir.source import Input, Source
 from anchorex_plugin.ir.table import Form, Level, Table
 
 _VALUES_PER_CALL = 1 << 22
+_PARTS_AFTER_ERROR = 8
+"""A step that rejects a value mostly does so in all of its columns, and halving would then take twice the calls."""
 _MAGNITUDES = (np.inf, FLOAT64_MAX, FLOAT32_LIMIT, 1e30, 1e20, 1e10, 2.0**31 - 1, 6e4, 1e2)
 
 
@@ -62,54 +65,67 @@ class Prober:
 
         start = under(low)
         high = np.where(start == under(high, -1), low, high)
+        # For a column that passes through unchanged, the bound and the number after it settle the matter.
+        guesses = iter((to_rank(bounds), to_rank(bounds) + 1))
         while (low + 1 < high).any():
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            guess = next(guesses, low)
+            middle = np.where((low < guess) & (guess < high), guess, (low >> 1) + (high >> 1) + (low & high & 1))
             same = under(middle) == start
             low, high = np.where(same, middle, low), np.where(same, high, middle)
         return np.where(low < high, from_rank(low), np.inf)
 
     def accepts(self, features: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Whether the model takes each of these distinct features at its value. Halves the set on an error."""
-        point = self.domain.origin.copy()
-        point[features] = values
-        try:
-            output = self.run(self.domain.decode(point[None]))[0]
-        except Exception:  # libraries reject a value with errors of any type
-            if len(features) <= 1:
-                return np.zeros(len(features), bool)
-            halves = zip(np.array_split(features, 2), np.array_split(values, 2), strict=True)
-            return np.concatenate([self.accepts(*half) for half in halves])
+        """Whether the model takes each of these distinct features at its value."""
+        output, ran = self.try_values(features, values)
         # A number that comes out as NaN has overflowed on the way.
-        numbers = [i for i, value in zip(features, values, strict=True) if value == value and not self.domain.whole[i]]
+        numbers = features[~np.isnan(values) & ~self.domain.whole[features]]
         nan_is_bad = np.isin(self.feature_of, numbers) | (not self.source.accepts_missing)
         rejected = (np.abs(output) > self.source.limit) | np.isnan(output) & nan_is_bad
-        return ~np.isin(features, self.feature_of[rejected])
+        return ran & ~np.isin(features, self.feature_of[rejected])
+
+    def try_values(self, features: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The model columns with distinct features at these values, and which of the features raised no error."""
+        output, ran = np.zeros(len(self.feature_of)), np.zeros(len(features), bool)
+        pending = [np.arange(len(features))] if len(features) else []
+        while pending:
+            part, point = pending.pop(), self.domain.origin.copy()
+            point[features[part]] = values[part]
+            try:
+                own = np.isin(self.feature_of, features[part])
+                output[own], ran[part] = self.run(self.domain.decode(point[None]))[0, own], True
+            except Exception:  # libraries reject a value with errors of any type
+                pending += np.array_split(part, min(len(part), _PARTS_AFTER_ERROR)) if len(part) > 1 else []
+        return output, ran
 
 
 def widest_domain(source: Source, names: Sequence[Hashable] | None = None, form: Form | None = None) -> Domain:
     """All that the model accepts, with the levels that it knows."""
+    domain = declared_domain(source, names, form)
+    prober, features = Prober(source, domain), list(domain.features)
+    # A Boolean input is a proposition, and so never missing.
+    nullable = np.array([i for i, f in enumerate(features) if source.inputs[f.columns[0]].kind != "bool"], np.intp)
+    missing = nullable[prober.accepts(nullable, np.full(len(nullable), np.nan))].tolist()
+    magnitudes, alike = _accepted_magnitudes(prober).tolist(), _treating_none_as_nan(prober, missing)
+    for i, feature in enumerate(features):
+        if isinstance(feature, Number):
+            features[i] = replace(feature, low=max(feature.low, -magnitudes[i]), high=min(feature.high, magnitudes[i]))
+        elif isinstance(feature, Category):
+            features[i] = replace(feature, none_is_missing=i in alike)
+    return replace(domain, features=tuple(features), missing=frozenset(features[i].name for i in missing))
+
+
+def declared_domain(source: Source, names: Sequence[Hashable] | None = None, form: Form | None = None) -> Domain:
+    """The types and levels that the source declares, before probing for ranges and missing values."""
     form = form if form and source.quirks.form_matters else Form()
     known = source.names if names is None else tuple(names)
     names = known or tuple(f"x{j}" for j in range(len(source.inputs)))
     features = [_typed_feature(names[j], j, raw, form) for j, raw in enumerate(source.inputs) if raw.kind != "ignored"]
     domain = Domain(names, tuple(features), named=known is not None, quirks=source.quirks, form=form)
-    prober = Prober(source, domain)
     try:
-        prober.run(domain.decode(domain.origin[None]))
+        Prober(source, domain).run(domain.decode(domain.origin[None]))
     except Exception as error:
         raise UnsupportedModelError(f"The model's preprocessing rejects {form} input: {error}") from error
-
-    # A Boolean input is a proposition, and so never missing.
-    nullable = np.array([i for i, f in enumerate(features) if source.inputs[f.columns[0]].kind != "bool"], np.intp)
-    missing = frozenset(features[i].name for i in nullable[prober.accepts(nullable, np.full(len(nullable), np.nan))])
-    magnitudes = _accepted_magnitudes(prober).tolist()
-    for i, feature in enumerate(features):
-        if isinstance(feature, Number):
-            features[i] = replace(feature, low=max(feature.low, -magnitudes[i]), high=min(feature.high, magnitudes[i]))
-        elif isinstance(feature, Category):
-            alike = None not in feature.levels and _none_acts_as_nan(source, domain, i)
-            features[i] = replace(feature, none_is_missing=alike)
-    return replace(domain, features=tuple(features), missing=missing)
+    return domain
 
 
 def with_level(domain: Domain, i: int, *levels: Level) -> Domain:
@@ -128,7 +144,7 @@ def accepts_levels(source: Source, domain: Domain, i: int, levels: Sequence[Leve
     try:
         with warnings.catch_warnings(action="ignore"):
             source.predict(wider.decode(points))
-    except Exception:  # as in `Prober.accepts`
+    except Exception:  # as in `Prober.try_values`
         return False
     return not source.inputs[domain.features[i].columns[0]].closed
 
@@ -158,23 +174,23 @@ def _accepted_magnitudes(prober: Prober) -> np.ndarray:
             break
         magnitudes[pending] = magnitude
         low, high = np.clip(prober.domain.limits[:, pending], -magnitude, magnitude)
-        pending = pending[~(prober.accepts(pending, low) & prober.accepts(pending, high))]
+        accepted = prober.accepts(pending, low)
+        accepted[accepted] = prober.accepts(pending[accepted], high[accepted])
+        pending = pending[~accepted]
     if len(pending):
         raise UnsupportedModelError(f"The preprocessing of {features[pending[0]].name!r} overflows on small numbers.")
     return magnitudes
 
 
-def _none_acts_as_nan(source: Source, domain: Domain, i: int) -> bool:
-    wider = with_level(domain, i, None)
-    prober, outputs = Prober(source, wider), []
-    for value in np.nan, wider.limits[1, i]:
-        point = wider.origin.copy()
-        point[i] = value
-        try:
-            outputs.append(prober.run(wider.decode(point[None])))
-        except Exception:  # as in `Prober.accepts`
-            return False
-    return np.array_equal(outputs[0], outputs[1], equal_nan=True)
+def _treating_none_as_nan(prober: Prober, missing: list[int]) -> set[int]:
+    domain = prober.domain
+    asked = [i for i in missing if isinstance(f := domain.features[i], Category) and None not in f.levels]
+    wider = Prober(prober.source, reduce(lambda so_far, i: with_level(so_far, i, None), asked, domain))
+    categories = np.array(asked, np.intp)
+    for_nan, _ = wider.try_values(categories, np.full(len(asked), np.nan))
+    for_none, ran = wider.try_values(categories, wider.domain.limits[1, categories])
+    differs = (for_nan != for_none) & ~(np.isnan(for_nan) & np.isnan(for_none))
+    return set(np.setdiff1d(categories[ran], wider.feature_of[differs]).tolist())
 
 
 def _ranks_within(groups: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -110,8 +110,12 @@ class Table:
         """A frame. Text has the object dtype, which keeps None and NaN apart."""
         if not self.coded and self.form.dtypes is None:
             return pd.DataFrame(self.numbers, columns=list(self.names))
-        columns = map(self.column, range(len(self.names)))
-        return pd.DataFrame({name: pd.Series(c, dtype=c.dtype) for name, c in zip(self.names, columns, strict=True)})
+        by_dtype: dict[np.dtype, dict[int, np.ndarray]] = {}
+        for j, column in enumerate(map(self.column, range(len(self.names)))):
+            by_dtype.setdefault(column.dtype, {})[j] = column
+        # A block per dtype is several times quicker to make than a series per column.
+        blocks = [pd.DataFrame(np.array([*own.values()]).T, None, list(own), dtype) for dtype, own in by_dtype.items()]
+        return pd.concat(blocks, axis=1).sort_index(axis=1).set_axis(list(self.names), axis=1)
 
     def to_sparse(self, absent: str) -> sparse.csr_matrix:
         """A CSR matrix whose gaps stand for zeros or, with `absent="missing"`, for missing values."""

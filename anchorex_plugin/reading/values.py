@@ -101,7 +101,8 @@ def _to_numbers(column: pd.Series, name: Hashable, largest_integer: int) -> np.n
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"The model takes numbers in {name!r}: {error}.") from error
     if column.dtype.kind in "iu" or column.dtype == np.longdouble:
-        expect_exact(column.dropna().to_numpy(), largest_integer, repr(name))
+        present = column.dropna() if np.isnan(numbers).any() else column
+        expect_exact(present.to_numpy(), largest_integer, repr(name))
     return numbers
 
 

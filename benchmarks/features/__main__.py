@@ -9,6 +9,7 @@ from benchmarks.measuring import parser_for
 
 SECTIONS = {
     "reading": reading.adapters,
+    "pipelines": reading.pipelines,
     "operations": operations.library,
     "cli": operations.command_line,
     "onnx": batches.onnx_against_source,

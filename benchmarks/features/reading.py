@@ -7,7 +7,11 @@ from typing import Any
 
 import numpy as np
 import onnx
+import pandas as pd
 from onnx import TensorProto, helper
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from anchorex_plugin import read_model
 from benchmarks.cases import estimator
@@ -78,4 +82,23 @@ def adapters(plan: Plan) -> None:
         for n_trees, model in zip(sizes, (small, large), strict=True):
             seconds, ir = timed(read_model, model)
             cells += [n_trees, len(ir.node_literal), duration(seconds)]
+        print_row(name, *cells)
+
+
+def pipelines(plan: Plan) -> None:
+    """Only a separate run shows that a step raises an error in a column, so the second pipeline needs many more."""
+    print_header("Reading a pipeline, half text and half numbers", "steps", "columns", "time", "columns", "time")
+    rng = np.random.default_rng(plan.seed)
+    for name, encoder, scaler in (
+        ("one-hot, ignoring unknown levels", OneHotEncoder(handle_unknown="ignore"), "passthrough"),
+        ("one-hot and scaling, by default", OneHotEncoder(), StandardScaler()),
+    ):
+        cells = []
+        for n_each in plan.size(10), plan.size(100):
+            text = pd.DataFrame(rng.choice(list("abcd"), (1000, n_each))).add_prefix("text")
+            X = text.join(pd.DataFrame(rng.random(text.shape)).add_prefix("number"))
+            steps = make_column_transformer((encoder, list(text)), remainder=scaler)
+            forest = estimator("forest", plan.seed, n_estimators=10, max_depth=5)
+            model = make_pipeline(steps, forest).fit(X, rng.integers(2, size=len(X)))
+            cells += [2 * n_each, duration(timed(read_model, model)[0])]
         print_row(name, *cells)

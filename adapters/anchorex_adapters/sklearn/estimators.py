@@ -85,7 +85,11 @@ class OnTable:
         table = replace(table, names=self.names or tuple(range(len(table.names))), numbers=table.numbers.copy())
         if self.names is None and not self.category_typed:
             return table.to_numpy().astype(object) if self.as_objects else table.to_numpy()
-        frame = table.to_pandas().astype({table.names[j]: object for j in self.as_objects})
+        frame = table.to_pandas()
+        kinds = [dtype.kind for dtype in frame.dtypes]
+        # The frame's own `astype` would take all of its columns apart.
+        for j in (j for j in self.as_objects if kinds[j] != "O"):
+            frame[table.names[j]] = frame[table.names[j]].astype(object)
         for j, levels in self.category_typed.items():
             column = frame[table.names[j]]
             frame[table.names[j]] = pd.Categorical(column, list(dict.fromkeys([*levels, *column.dropna()])))
