@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_plugin import AnchoredExplainer, InputError, read_model
@@ -60,3 +61,20 @@ def test_more_columns_take_no_more_runs_of_a_pipeline_that_rejects_nothing(monke
         n_runs.append(0)
         read_model(wide_pipeline(n_each, ENCODERS[1:2], "passthrough")[0])
     assert 0 < n_runs[0] == n_runs[1] < 30
+
+
+def test_none_is_refused_as_a_missing_value_where_only_the_trees_reject_it():
+    _, X = wide_pipeline(2, ENCODERS[:1], "passthrough")
+    encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+    steps = make_column_transformer((encoder, ["t0", "t1"]), remainder="passthrough")
+    model = make_pipeline(steps, GradientBoostingClassifier(n_estimators=3)).fit(X, X.n0 > 0.5)
+    with pytest.raises(InputError, match="missing value"):
+        AnchoredExplainer(model)(X[:1].assign(t1=pd.Series([None], dtype=object)))
+
+
+def test_rows_of_another_form_are_refused_by_the_column_that_differs():
+    X = pd.DataFrame(np.random.default_rng(0).random((50, 3), np.float32), columns=list("abc"))
+    model = make_pipeline(StandardScaler(), DecisionTreeClassifier()).fit(X, X.a > 0.5)
+    (rule,) = AnchoredExplainer(model)(X[:1].astype({"a": float}))
+    with pytest.raises(InputError, match="'a' as float32"):
+        rule.covers(X.astype({"b": float}))

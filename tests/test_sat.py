@@ -11,7 +11,7 @@ from itertools import combinations, count
 import numpy as np
 import pytest
 from pysat.formula import CNF
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.ensemble import RandomForestClassifier
 
 from anchorex_plugin import AnchoredExplainer, BooleanClassifier, Theory, feature
@@ -112,6 +112,17 @@ def test_a_clause_across_features_ends_the_shortcut(cancer):
     ]
     assert rules[0].k == rules[1].k
     assert all(rule.optimal and rule.stats.checker_calls for rule in rules)
+
+
+@pytest.mark.parametrize("seed", seeds(10))
+def test_a_kept_solver_does_not_steer_which_features_are_freed(seed):
+    X, y = make_classification(150, 8, n_informative=5, random_state=seed)
+    forest = RandomForestClassifier(7, random_state=0).fit(X, y)
+    forwards, backwards = (
+        AnchoredExplainer(forest, X[:12], y[:12], method="sat")(rows, time_limit=None)
+        for rows in (X[100:110], X[109:99:-1])
+    )
+    assert [rule.conditions for rule in forwards] == [rule.conditions for rule in backwards][::-1]
 
 
 @pytest.mark.parametrize("options", [{}, {"k": 3}, {"objective": "shortest"}])

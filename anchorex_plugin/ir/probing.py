@@ -76,7 +76,10 @@ class Prober:
 
     def accepts(self, features: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Whether the model takes each of these distinct features at its value."""
-        output, ran = self.try_values(features, values)
+        return self.judge(features, values, *self.try_values(features, values))
+
+    def judge(self, features: np.ndarray, values: np.ndarray, output: np.ndarray, ran: np.ndarray) -> np.ndarray:
+        """`accepts`, from what `try_values` has returned."""
         # A number that comes out as NaN has overflowed on the way.
         numbers = features[~np.isnan(values) & ~self.domain.whole[features]]
         nan_is_bad = np.isin(self.feature_of, numbers) | (not self.source.accepts_missing)
@@ -104,8 +107,10 @@ def widest_domain(source: Source, names: Sequence[Hashable] | None = None, form:
     prober, features = Prober(source, domain), list(domain.features)
     # A Boolean input is a proposition, and so never missing.
     nullable = np.array([i for i, f in enumerate(features) if source.inputs[f.columns[0]].kind != "bool"], np.intp)
-    missing = nullable[prober.accepts(nullable, np.full(len(nullable), np.nan))].tolist()
-    magnitudes, alike = _accepted_magnitudes(prober).tolist(), _treating_none_as_nan(prober, missing)
+    gaps = np.full(len(nullable), np.nan)
+    output, ran = prober.try_values(nullable, gaps)
+    missing = nullable[prober.judge(nullable, gaps, output, ran)].tolist()
+    magnitudes, alike = _accepted_magnitudes(prober).tolist(), _treating_none_as_nan(prober, nullable[ran].tolist())
     for i, feature in enumerate(features):
         if isinstance(feature, Number):
             features[i] = replace(feature, low=max(feature.low, -magnitudes[i]), high=min(feature.high, magnitudes[i]))
@@ -182,9 +187,9 @@ def _accepted_magnitudes(prober: Prober) -> np.ndarray:
     return magnitudes
 
 
-def _treating_none_as_nan(prober: Prober, missing: list[int]) -> set[int]:
+def _treating_none_as_nan(prober: Prober, features: list[int]) -> set[int]:
     domain = prober.domain
-    asked = [i for i in missing if isinstance(f := domain.features[i], Category) and None not in f.levels]
+    asked = [i for i in features if isinstance(f := domain.features[i], Category) and None not in f.levels]
     wider = Prober(prober.source, reduce(lambda so_far, i: with_level(so_far, i, None), asked, domain))
     categories = np.array(asked, np.intp)
     for_nan, _ = wider.try_values(categories, np.full(len(asked), np.nan))

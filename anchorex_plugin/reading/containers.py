@@ -61,8 +61,10 @@ def read_points(data: Any, domain: Domain) -> np.ndarray:
     """Rows as points of a domain that a proof assumed. Refuses a form of input that the proof does not hold for."""
     table = read_rows(data, domain).table
     if domain.quirks.form_matters and table.form != domain.form:
+        pairs = zip(domain.names, domain.form.dtypes or (), table.form.dtypes or (), strict=False)
+        column = next((f" with {name!r} as {given}" for name, proven, given in pairs if given != proven), "")
         raise InputError(
-            f"The rule was proven for {domain.form} input, but these rows are {table.form}, which the model's "
+            f"The rule was proven for {domain.form} input, but these rows are {table.form}{column}, which the model's "
             "preprocessing rounds differently. Convert the rows, or explain a row of this kind."
         )
     return domain.encode(table)

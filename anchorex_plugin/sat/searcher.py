@@ -112,6 +112,6 @@ class SatSearcher(Searcher):
 
     def _need_verdicts_only(self, only: bool) -> None:
         if isinstance(self.checker, CnfChecker):
-            self.checker.verdicts_only = only
+            self.checker.verdicts_only = self.search.fixed_prices = only
             # Other orders are cut off by work, and a kept solver's work depends on its past.
             self.n_other_orders = 0 if only else Searcher.n_other_orders

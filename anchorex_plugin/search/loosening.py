@@ -17,7 +17,7 @@ from anchorex_plugin.search.members import BOUNDS, FEATURES, SIDES
 from anchorex_plugin.search.schedule import Schedule
 
 _WORK_ON_ONE_HOPE, _MOST_SECONDS = 50_000_000, 32
-"""Per second of the time limit, which makes about a twentieth of it."""
+"""Per second of the time limit, counting at most so many. That is about a twentieth of the limit."""
 _MOST_FALSE_HOPES = 3
 _MOST_NOGOODS_KEPT = 1000
 

@@ -93,6 +93,8 @@ class Search(State):
     n_blamed: Ints
     n_refuted: Ints
     """How many refuted trials reached just this far."""
+    fixed_prices: int
+    """The checker's counterexamples depend on earlier rows, so prices must not learn from them."""
     leaves: Ints
     """For a single tree, pairs of a leaf's node and its class. Otherwise empty, and boxes go to the checker."""
     parents: Ints

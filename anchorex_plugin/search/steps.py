@@ -64,7 +64,7 @@ def _start(search: Search) -> None:
     copy(search.box, search.floor)
     copy(query.home, search.floor)
     search.members.count = search.nogoods.count = search.selection.nodes = search.near_ties = search.random = 0
-    search.nogoods.n_ignored = query.calls = query.nodes = query.clear_only = query.polish = 0
+    search.nogoods.n_ignored = query.calls = query.nodes = query.clear_only = query.polish = query.resumable = 0
     rate_reaches(search, search.selection.scratch)
     sort_references(search)
     learn_leaves(search)

@@ -110,5 +110,6 @@ def _ask(search: Search, budget: int) -> int:
     if outcome == REFUTED:
         search.near_ties += search.query.near_tie
         learn(search, search.query.region)
-        blame_reaches(search)
+        if not search.fixed_prices:
+            blame_reaches(search)
     return outcome

@@ -74,7 +74,7 @@ class State:
             setattr(self, name, value)
 
     def allocate(self, size: int, *names: str) -> None:
-        """Give each of these vectors zeroed memory, which costs nothing until it is touched."""
+        """Give each of these vectors zeroed memory. A large one costs nothing until it is touched."""
         for name in names:
             dtype = _dtype(self.type.fields[name])
             n_bytes = max(int(size), 1) * dtype.itemsize + _ALIGNMENT

@@ -49,6 +49,7 @@ class Walk(State):
     sides: Bytes
     """Per literal: 1 if it can be true, plus 2 if it can be false."""
     is_pruned: int
+    """The last walk was of the pruned copy."""
     queue: Ints
     n_forks: int
     fork_literal: Ints
@@ -252,7 +253,7 @@ class Prover(State):
     load_work: int
     """What the current problem cost to build."""
     careful: int
-    """A near-tie was settled in the label's favour, so only complete splits of a box are sound."""
+    """How many near-ties were settled in the label's favour. After one, only complete splits of a box are sound."""
     asked: Ints
     """The query's box as a region. `box` is the part of it that is being searched, and `pending` holds the rest."""
     box: Ints
