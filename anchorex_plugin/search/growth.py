@@ -31,9 +31,9 @@ def take_members(search: Search, noise: float, banned: int, patience: int) -> bo
         if size == 0:
             break
         if try_for_hope(search) == REFUTED:
-            group, patience = max(1, size * 7 // 10), patience - 1
+            group, patience = max(1, size // 2), patience - 1
         else:
-            n_left, group = rank_members(search, search.hope, n_left, noise), 2 * size + 1 if in_groups else 1
+            n_left, group = rank_members(search, search.hope, n_left, noise), 2 * size if in_groups else 1
     return True
 
 
