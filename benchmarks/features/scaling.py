@@ -38,7 +38,7 @@ def measure_generated(plan: Plan, n_trees: int, n_references: int, n_rows: int) 
 
 
 def measure_forest(plan: Plan) -> list[str]:
-    return measure(plan.default("forest"), plan.size(1000), plan.size(5))
+    return measure(plan.default("forest"), plan.size(1000), plan.size(40))
 
 
 def in_new_process(function: Callable[..., list[str]], *arguments: Any) -> list[str]:
