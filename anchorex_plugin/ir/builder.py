@@ -56,8 +56,7 @@ class Builder:
         grid, tests, literals = fold(self.source, forest.splits, domain)
         ends = np.cumsum([len(forest.splits.column), *(len(clause.conditions) for clause in domain.clauses)])
         clauses = tuple(literals[start:end] for start, end in pairwise(ends))
-        node_literal = np.append(literals, np.int32(-1))[forest.split]
-        return Model(self.source, forest, self.scoring, grid, tests, node_literal, clauses)
+        return Model(self.source, forest, self.scoring, grid, tests, np.append(literals, np.int32(-1)), clauses)
 
 
 def read_model(model: Any) -> Model:

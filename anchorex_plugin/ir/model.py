@@ -30,8 +30,8 @@ class Model:
     scoring: Scoring
     grid: Grid
     tests: Tests
-    node_literal: np.ndarray
-    """The literal that sends a row to a node's left child, or -1 at a leaf."""
+    split_literal: np.ndarray
+    """The literal that sends a row left at each of the forest's splits, and last -1, for leaves."""
     clauses: tuple[np.ndarray, ...]
     """The literals of each of the domain's clauses."""
 
@@ -57,15 +57,15 @@ class Model:
 
     def leaves(self, cells: np.ndarray) -> np.ndarray:
         """Rows by trees: the leaf that each row reaches."""
-        n_trees, tests, child = len(self.forest.target), self.tests, self.forest.child
+        n_trees, tests, split, child = len(self.forest.target), self.tests, self.forest.split, self.forest.child
         places = self._loose_place[self._first_cell + cells].ravel()
         nodes = np.tile(np.arange(n_trees), len(cells))
         row_start, flat = np.repeat(np.arange(len(cells)) * cells.shape[1], n_trees), cells.ravel()
-        walking = np.flatnonzero(self.node_literal[nodes] >= 0)
+        walking = np.flatnonzero(split[nodes] >= 0)
         any_loose = (places >= 0).any()
         while len(walking):
             at = nodes[walking]
-            literal = self.node_literal[at]
+            literal = self.split_literal[split[at]]
             test = literal >> 1
             entry = row_start[walking] + tests.feature[test]
             member = flat[entry] <= tests.cut[test]
@@ -73,7 +73,7 @@ class Model:
                 place = places[entry]
                 member = np.where(place < 0, member, tests.flags[tests.first_flag[test] + place])
             nodes[walking] = at = child[at] + (member == literal & 1)
-            walking = walking[self.node_literal[at] >= 0]
+            walking = walking[split[at] >= 0]
         return child[nodes].reshape(len(cells), n_trees)
 
     def classify(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

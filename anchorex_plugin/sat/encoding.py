@@ -55,11 +55,11 @@ class Encoding:
 
     def _paths(self, tree: int, barred: np.ndarray, point: int) -> Iterator[list[int]]:
         """If `point` holds, no path to a barred leaf is taken."""
-        node_literal, child, of_literal = self.model.node_literal, self.model.forest.child, self.cells.of_literal
+        forest, split_literal, of_literal = self.model.forest, self.model.split_literal, self.cells.of_literal
         stack = [(tree, [-point])]
         while stack:
             node, clause = stack.pop()
-            literal, left = node_literal.item(node), child.item(node)
+            literal, left = split_literal.item(forest.split.item(node)), forest.child.item(node)
             if literal >= 0:
                 goes_left = of_literal.item(literal)
                 stack += [(left, [*clause, -goes_left]), (left + 1, [*clause, goes_left])]

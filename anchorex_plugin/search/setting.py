@@ -25,7 +25,7 @@ class Setting:
 
 
 def _parents(model: Model) -> np.ndarray:
-    forks = np.flatnonzero(model.node_literal >= 0).astype(np.int32)
+    forks = np.flatnonzero(model.forest.split >= 0).astype(np.int32)
     return np.concatenate([np.full(len(model.forest.target), -1, np.int32), np.repeat(forks, 2)])
 
 
@@ -35,11 +35,11 @@ def _classified_leaves(model: Model) -> np.ndarray | None:
         return None
     scored = (np.arange(len(model.classes)) == forest.target[0]) | (forest.target[0] < 0)
     classes, clear = model.decide(scoring.base + scoring.scores * scored, scoring.charge)
-    return np.column_stack([np.flatnonzero(model.node_literal < 0), classes]) if clear.all() else None
+    return np.column_stack([np.flatnonzero(model.forest.split < 0), classes]) if clear.all() else None
 
 
 def _leaves_under(model: Model) -> np.ndarray:
-    size, parents = (model.node_literal < 0).astype(np.int32), _parents(model)
+    size, parents = (model.forest.split < 0).astype(np.int32), _parents(model)
     end = len(parents)
     while end > len(model.forest.target):
         start = max(parents[end - 1] + 1, len(model.forest.target))
@@ -50,8 +50,9 @@ def _leaves_under(model: Model) -> np.ndarray:
 
 def _tolls(model: Model) -> np.ndarray:
     """A test counts for the leaves under its nodes; a slot's toll adds up the tests that its reach opens."""
-    grid, tests, is_fork = model.grid, model.tests, model.node_literal >= 0
-    weight = np.bincount(model.node_literal[is_fork] >> 1, _leaves_under(model)[is_fork], len(tests.cut))
+    grid, tests, is_fork = model.grid, model.tests, model.forest.split >= 0
+    by_split = np.bincount(model.forest.split[is_fork], _leaves_under(model)[is_fork])
+    weight = np.bincount(model.split_literal[: len(by_split)] >> 1, by_split, len(tests.cut))
     weight = weight * _TOLL_OF_ALL_TESTS / max(weight.sum(), 1)
     first_test = np.searchsorted(tests.feature, np.arange(len(grid.n_cells) + 1))
     sides, loose = [], []

@@ -81,7 +81,7 @@ def adapters(plan: Plan) -> None:
         cells = []
         for n_trees, model in zip(sizes, (small, large), strict=True):
             seconds, ir = timed(read_model, model)
-            cells += [n_trees, len(ir.node_literal), duration(seconds)]
+            cells += [n_trees, len(ir.forest.child), duration(seconds)]
         print_row(name, *cells)
 
 

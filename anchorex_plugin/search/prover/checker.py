@@ -38,8 +38,8 @@ def trees_of(model: Model) -> Trees:
     forest, scoring, tests = model.forest, model.scoring, model.tests
     n_leaves, width = scoring.scores.shape
     leaf = 2 * len(tests.cut)
-    nodes = [np.column_stack([model.node_literal, forest.child])]
-    nodes[0][model.node_literal < 0, 0] = leaf
+    literals = np.append(model.split_literal[:-1], np.int32(leaf))
+    nodes = [np.column_stack([literals[forest.split], forest.child])]
     roots, n_nodes = list(range(len(forest.target))), len(forest.child)
     for clause in model.clauses:
         chain = [[(literal, n_nodes + 2 * i + 1), (leaf, n_leaves)] for i, literal in enumerate(clause)]
