@@ -93,8 +93,8 @@ class Prober:
         while pending:
             part, point = pending.pop(), self.domain.origin.copy()
             point[features[part]] = values[part]
+            own = np.isin(self.feature_of, features[part])
             try:
-                own = np.isin(self.feature_of, features[part])
                 output[own], ran[part] = self.run(self.domain.decode(point[None]))[0, own], True
             except Exception:  # libraries reject a value with errors of any type
                 pending += np.array_split(part, min(len(part), _PARTS_AFTER_ERROR)) if len(part) > 1 else []
@@ -192,10 +192,10 @@ def _treating_none_as_nan(prober: Prober, features: list[int]) -> set[int]:
     asked = [i for i in features if isinstance(f := domain.features[i], Category) and None not in f.levels]
     wider = Prober(prober.source, reduce(lambda so_far, i: with_level(so_far, i, None), asked, domain))
     categories = np.array(asked, np.intp)
-    for_nan, _ = wider.try_values(categories, np.full(len(asked), np.nan))
-    for_none, ran = wider.try_values(categories, wider.domain.limits[1, categories])
+    for_nan, nan_ran = wider.try_values(categories, np.full(len(asked), np.nan))
+    for_none, none_ran = wider.try_values(categories, wider.domain.limits[1, categories])
     differs = (for_nan != for_none) & ~(np.isnan(for_nan) & np.isnan(for_none))
-    return set(np.setdiff1d(categories[ran], wider.feature_of[differs]).tolist())
+    return set(np.setdiff1d(categories[nan_ran & none_ran], wider.feature_of[differs]).tolist())
 
 
 def _ranks_within(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
