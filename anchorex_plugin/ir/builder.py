@@ -56,7 +56,7 @@ class Builder:
         grid, tests, literals = fold(self.source, forest.splits, domain)
         ends = np.cumsum([len(forest.splits.column), *(len(clause.conditions) for clause in domain.clauses)])
         clauses = tuple(literals[start:end] for start, end in pairwise(ends))
-        return Model(self.source, forest, self.scoring, grid, tests, np.append(literals, np.int32(-1)), clauses)
+        return Model(self.source, forest, self.scoring, grid, tests, literals[: ends[0]], clauses)
 
 
 def read_model(model: Any) -> Model:

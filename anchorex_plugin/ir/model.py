@@ -31,7 +31,7 @@ class Model:
     grid: Grid
     tests: Tests
     split_literal: np.ndarray
-    """The literal that sends a row left at each of the forest's splits, and last -1, for leaves."""
+    """The literal that sends a row left at each of the forest's splits."""
     clauses: tuple[np.ndarray, ...]
     """The literals of each of the domain's clauses."""
 

@@ -59,9 +59,9 @@ class Encoding:
         stack = [(tree, [-point])]
         while stack:
             node, clause = stack.pop()
-            literal, left = split_literal.item(forest.split.item(node)), forest.child.item(node)
-            if literal >= 0:
-                goes_left = of_literal.item(literal)
+            split, left = forest.split.item(node), forest.child.item(node)
+            if split >= 0:
+                goes_left = of_literal.item(split_literal.item(split))
                 stack += [(left, [*clause, -goes_left]), (left + 1, [*clause, goes_left])]
             elif barred[left]:
                 yield clause

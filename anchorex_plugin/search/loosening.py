@@ -36,7 +36,8 @@ class Loosening:
             search.nogoods.count = 0  # scanning so many would cost more than the few that still apply can save
         if hopeful and self._prove_one_hope():
             return True
-        return BOUNDS not in [kind for kind in self._kinds if not self._saturate(kind)]
+        saturated = {kind: self._saturate(kind) for kind in self._kinds}
+        return saturated.get(BOUNDS, True)  # if it no longer remains, it was proven on the way
 
     def _saturate(self, kind: int) -> bool:
         while True:

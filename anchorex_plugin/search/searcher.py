@@ -30,7 +30,7 @@ class Searcher(Machine):
     def solve(self, task: Task) -> Solution:
         self.start(task)
         search, line, shortest = self.search, self.line, False
-        self._first_work, self._cut_short = line.host.work, False
+        first_work, self._cut_short = line.host.work, False
         if task.avoid:
             avoided = np.isin(self.setting.model.grid.slot_feature, task.avoid)
             search.trial[:] = search.floor[:] = np.where(avoided, task.outer, search.floor)
@@ -43,7 +43,7 @@ class Searcher(Machine):
             k_bound = self.find_anchors(task.k)
         self._cut_short = line.expired()
         line.deadline = self.started + self.time_limit
-        work_on_orders = int((line.host.work - self._first_work) * _WORK_ON_OTHER_ORDERS)
+        work_on_orders = int((line.host.work - first_work) * _WORK_ON_OTHER_ORDERS)
         # A kept SAT solver's work depends on its past, and a row that is short of time needs its proofs early.
         hopeful = isinstance(self.checker, CompiledChecker) and not self._cut_short
         minimal = Loosening(self, task.widen, self.n_other_orders, work_on_orders).run(hopeful)

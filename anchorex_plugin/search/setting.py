@@ -51,8 +51,8 @@ def _leaves_under(model: Model) -> np.ndarray:
 def _tolls(model: Model) -> np.ndarray:
     """A test counts for the leaves under its nodes; a slot's toll adds up the tests that its reach opens."""
     grid, tests, is_fork = model.grid, model.tests, model.forest.split >= 0
-    by_split = np.bincount(model.forest.split[is_fork], _leaves_under(model)[is_fork])
-    weight = np.bincount(model.split_literal[: len(by_split)] >> 1, by_split, len(tests.cut))
+    by_split = np.bincount(model.forest.split[is_fork], _leaves_under(model)[is_fork], len(model.split_literal))
+    weight = np.bincount(model.split_literal >> 1, by_split, len(tests.cut))
     weight = weight * _TOLL_OF_ALL_TESTS / max(weight.sum(), 1)
     first_test = np.searchsorted(tests.feature, np.arange(len(grid.n_cells) + 1))
     sides, loose = [], []

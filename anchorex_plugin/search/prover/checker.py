@@ -38,7 +38,7 @@ def trees_of(model: Model) -> Trees:
     forest, scoring, tests = model.forest, model.scoring, model.tests
     n_leaves, width = scoring.scores.shape
     leaf = 2 * len(tests.cut)
-    literals = np.append(model.split_literal[:-1], np.int32(leaf))
+    literals = np.append(model.split_literal, np.int32(leaf))  # a leaf's split is -1
     nodes = [np.column_stack([literals[forest.split], forest.child])]
     roots, n_nodes = list(range(len(forest.target))), len(forest.child)
     for clause in model.clauses:
