@@ -13,10 +13,10 @@ _HOMES = {
     "InputError": "ir.errors",
     "ModelError": "ir.errors",
     "Rule": "results.rule",
-    "Theory": "ir.theory",
+    "Theory": "theory.constraints",
     "TheoryError": "ir.errors",
     "UnsupportedModelError": "ir.errors",
-    "feature": "ir.theory",
+    "feature": "theory.constraints",
     "read_model": "ir.builder",
 }
 __all__ = [*_HOMES, "plots"]

@@ -27,7 +27,7 @@ from anchorex_plugin.search.searcher import Searcher
 
 if TYPE_CHECKING:
     from anchorex_plugin.comparison import Comparison
-    from anchorex_plugin.ir.theory import Theory
+    from anchorex_plugin.theory.constraints import Theory
 
 
 class AnchoredExplainer:

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from anchorex_plugin.export.phrases import condition_text
+from anchorex_plugin.export.printing import given_text
+from anchorex_plugin.export.rounding import round_inward
 from anchorex_plugin.ir.conditions import Clause, Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Number, OneHot
 from anchorex_plugin.ir.floats import FLOAT32_LIMIT, FLOAT64_MAX, above, through_float32
-from anchorex_plugin.ir.table import Form, Quirks
+from anchorex_plugin.ir.table import InputFormat, Quirks
 from anchorex_plugin.results.answers import Contrast, Contrasts, Verdict
-from anchorex_plugin.results.phrases import condition_text
-from anchorex_plugin.results.printing import given_text
-from anchorex_plugin.results.rounding import round_inward
 from anchorex_plugin.results.rule import Evidence, Stats
 
 from .handmade import DOMAIN, anchored_rule, make_rule
@@ -149,7 +149,7 @@ def test_the_given_line_stays_short_on_a_wide_model():
     features = tuple(Number(f"p{j}", j, "integer", 0.0, 255.0, declared=True) for j in range(1600))
     clauses = tuple(Clause((Interval(f"p{j}", high=3.0),), f"c{j // 2}") for j in range(100))
     names = tuple(feature.name for feature in features)
-    form = Form(dtypes=("float32",) * 1600)
+    form = InputFormat(dtypes=("float32",) * 1600)
     domain = Domain(names, features, frozenset(names[:700]), clauses, quirks=Quirks(form_matters=True), form=form)
     assert given_text(domain, first=["p600"]) == (
         "Given: all 1,600 features are integers; 0 <= p600 <= 255; 0 <= p0 <= 255; 1,598 more declared ranges; "

@@ -12,12 +12,12 @@ import pandas as pd
 import pytest
 
 from anchorex_plugin import AnchoredExplanation, InputError
+from anchorex_plugin.export import codec, loading
 from anchorex_plugin.ir.conditions import Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import MissingFileError
 from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.reading import read_points
-from anchorex_plugin.results import codec, loading
 from anchorex_plugin.results.rule import Evidence
 
 from .handmade import PEOPLE, anchored_rule, full_explanation, make_explanation, make_rule

@@ -10,8 +10,8 @@ from anchorex_plugin import AnchoredExplainer
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.probing import widest_domain
 from anchorex_plugin.ir.source import Decision, Input
+from anchorex_plugin.prover import checker
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
-from anchorex_plugin.search.prover import checker
 from anchorex_plugin.search.searcher import Searcher
 from anchorex_plugin.search.setting import Setting
 from anchorex_plugin.search.task import Task

@@ -6,11 +6,11 @@ from itertools import count, product
 import numpy as np
 import pytest
 
+from anchorex_plugin.native.host import POLL, Line
+from anchorex_plugin.prover import checker
 from anchorex_plugin.search import loosening, schedule, steps
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
 from anchorex_plugin.search.machine import Machine
-from anchorex_plugin.search.native.host import POLL, Line
-from anchorex_plugin.search.prover import checker
 
 from .brute_force import seeds
 from .random_ir import Problem, constrained_problem, cuts_of, pick, random_rows, random_source, truth_of

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from anchorex_plugin.cli.sheet import Sheet, tidy
+from anchorex_plugin.export.phrases import listed
 from anchorex_plugin.ir.source import Input, Source
 from anchorex_plugin.ir.table import Level
-from anchorex_plugin.results.phrases import listed
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 
 from anchorex_plugin.cli.cells import is_number
 from anchorex_plugin.cli.sheet import Sheet
+from anchorex_plugin.export.phrases import counted, names_text
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.reading import find_columns
-from anchorex_plugin.results.phrases import counted, names_text
 
 _ADVICE = "List the model's columns in its order with --columns."
 

@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 
 from anchorex_plugin.cli.exits import show
 from anchorex_plugin.explainer import AnchoredExplainer
-from anchorex_plugin.results.phrases import row_text
+from anchorex_plugin.export.phrases import row_text
 
 
 def run() -> None:

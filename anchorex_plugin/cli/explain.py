@@ -16,12 +16,12 @@ from anchorex_plugin.cli.exits import Status, remark, show, stop
 from anchorex_plugin.cli.formats import FORMATS
 from anchorex_plugin.cli.sheet import read_sheet
 from anchorex_plugin.explainer import AnchoredExplainer
+from anchorex_plugin.export.files import write_atomically
+from anchorex_plugin.export.phrases import counted, listed, names_text
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.registry import read_source
-from anchorex_plugin.ir.theory import Theory
 from anchorex_plugin.results.explanation import AnchoredExplanation
-from anchorex_plugin.results.files import write_atomically
-from anchorex_plugin.results.phrases import counted, listed, names_text
+from anchorex_plugin.theory.constraints import Theory
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from anchorex_plugin.cli.exits import show
 from anchorex_plugin.explainer import AnchoredExplainer
+from anchorex_plugin.export.phrases import counted, listed, name_text, names_text, value_text
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Number
-from anchorex_plugin.results.phrases import counted, listed, name_text, names_text, value_text
 
 
 def run(path: Path) -> None:

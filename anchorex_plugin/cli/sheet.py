@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import click
 
+from anchorex_plugin.export.phrases import counted, listed
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.reading import find_columns
-from anchorex_plugin.results.phrases import counted, listed
 
 _SEPARATORS = "\t;,|"
 _NEEDS_HEADER = "The first line must name the columns, with no title above it."

@@ -10,11 +10,11 @@ from tqdm import tqdm
 
 from anchorex_plugin.cli.exits import Status, show
 from anchorex_plugin.explainer import AnchoredExplainer
+from anchorex_plugin.export.phrases import counted, name_text, row_text
+from anchorex_plugin.export.printing import one_line
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.results.answers import Verdict
 from anchorex_plugin.results.explanation import AnchoredExplanation
-from anchorex_plugin.results.phrases import counted, name_text, row_text
-from anchorex_plugin.results.printing import one_line
 from anchorex_plugin.results.rule import Rule
 
 

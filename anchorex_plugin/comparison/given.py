@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from anchorex_plugin.export.phrases import counted
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.probing import Prober
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Table
 from anchorex_plugin.reading import column_names
-from anchorex_plugin.results.phrases import counted
 
 
 def read_values(given: Any, prober: Prober, table: Table, classes: np.ndarray) -> np.ndarray:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from anchorex_plugin.export.html import render
+from anchorex_plugin.export.phrases import changes, changes_text, counted, name_text, names_text
+from anchorex_plugin.export.printing import one_line
 from anchorex_plugin.results.answers import Verdict
-from anchorex_plugin.results.html import render
-from anchorex_plugin.results.phrases import changes, changes_text, counted, name_text, names_text
-from anchorex_plugin.results.printing import one_line
 from anchorex_plugin.results.rule import Rule
 
 USUAL_TOP = 3

@@ -17,7 +17,7 @@ from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.ir.fidelity import check_fidelity
-from anchorex_plugin.ir.table import Form, Level
+from anchorex_plugin.ir.table import InputFormat, Level
 from anchorex_plugin.reading import as_spelled, find_columns, plain
 from anchorex_plugin.results.answers import Verdict
 from anchorex_plugin.results.rule import Rule
@@ -96,14 +96,14 @@ def _names_for(variants: Variants, claimed: Domain) -> tuple[Hashable, ...]:
     return claimed.names
 
 
-def _forms(variants: Variants, claimed: Domain) -> tuple[Form, ...]:
+def _forms(variants: Variants, claimed: Domain) -> tuple[InputFormat, ...]:
     """The forms of input to check. A rule that is tied to none also covers those that this model rounds differently."""
     names, inputs = _names_for(variants, claimed), variants.source.inputs
     if not variants.source.quirks.form_matters:
-        return (Form(),)
+        return (InputFormat(),)
     if not claimed.quirks.form_matters:
-        narrow = Form(dtypes=tuple("float32" if _survive_float32(raw.levels) else "float64" for raw in inputs))
-        return tuple(dict.fromkeys([variants.shape.form, Form(), narrow]))
+        narrow = InputFormat(dtypes=tuple("float32" if _survive_float32(raw.levels) else "float64" for raw in inputs))
+        return tuple(dict.fromkeys([variants.shape.form, InputFormat(), narrow]))
     if (dtypes := claimed.form.dtypes) is None:
         return (claimed.form,)
     found = find_columns(names, claimed.names)
@@ -114,7 +114,7 @@ def _survive_float32(levels: Sequence[Level]) -> bool:
     return all(float(np.float32(level)) == level for level in levels if isinstance(level, int | float))
 
 
-def _stage_for(variants: Variants, claimed: Domain, form: Form) -> Stage:
+def _stage_for(variants: Variants, claimed: Domain, form: InputFormat) -> Stage:
     def build() -> Stage:
         widest = variants.domains.widest(_names_for(variants, claimed), form)
         model = variants.builder.build(restate(claimed, widest, variants.source))

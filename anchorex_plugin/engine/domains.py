@@ -17,7 +17,7 @@ from anchorex_plugin.ir.features import UNKNOWN, Category, Number
 from anchorex_plugin.ir.floats import EXACT_INTEGERS
 from anchorex_plugin.ir.probing import accepts_levels, widest_domain, with_level
 from anchorex_plugin.ir.source import Source
-from anchorex_plugin.ir.table import Form, Level, Table
+from anchorex_plugin.ir.table import InputFormat, Level, Table
 from anchorex_plugin.results.rule import References
 
 _MOST_REMEMBERED = 48
@@ -28,7 +28,7 @@ class Shape(NamedTuple):
     """What a container says about its columns."""
 
     names: tuple[Hashable, ...] | None
-    form: Form = Form()
+    form: InputFormat = InputFormat()
     kinds: tuple[tuple[int, str], ...] = ()
     categories: tuple[tuple[int, tuple[Level, ...]], ...] = ()
 
@@ -49,7 +49,7 @@ class Domains:
                 self._remembered.popitem(last=False)
             return self._remembered[key]
 
-    def widest(self, names: tuple[Hashable, ...] | None, form: Form) -> Domain:
+    def widest(self, names: tuple[Hashable, ...] | None, form: InputFormat) -> Domain:
         return self.remember(("widest", names, form), lambda: widest_domain(self.source, names, form))
 
     def typed(self, shape: Shape) -> Domain:

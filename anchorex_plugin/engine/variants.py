@@ -17,12 +17,12 @@ from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Number
 from anchorex_plugin.ir.fidelity import check_fidelity
-from anchorex_plugin.ir.table import Form, Level
+from anchorex_plugin.ir.table import InputFormat, Level
 from anchorex_plugin.reading import Rows, as_spelled, column_names, find_columns, plain, read_rows, spellings
 from anchorex_plugin.results.rule import References
 
 if TYPE_CHECKING:
-    from anchorex_plugin.ir.theory import Theory
+    from anchorex_plugin.theory.constraints import Theory
 
 
 class Oddities(NamedTuple):
@@ -108,14 +108,14 @@ class Variants:
                 raise InputError(f"The model takes {len(self.source.inputs)} columns, but the rows have {len(names)}.")
         elif names is None and given is not None and len(set(given)) == len(given) == len(self.source.inputs):
             names = given
-        shape = self.shape._replace(names=names, form=Form())
+        shape = self.shape._replace(names=names, form=InputFormat())
         rows = read_rows(data, self.domains.typed(shape))
         if self.references is None:
             numeric = self.domains.typed(shape).numeric_columns
             categories = tuple(item for item in rows.categories.items() if item[0] in numeric)
             shape = shape._replace(kinds=tuple(rows.kinds.items()), categories=categories)
             rows = read_rows(data, self.domains.typed(shape)) if categories else rows
-        return rows, shape._replace(form=rows.table.form if self.source.quirks.form_matters else Form())
+        return rows, shape._replace(form=rows.table.form if self.source.quirks.form_matters else InputFormat())
 
     def _reference_points(self, shape: Shape, oddities: Oddities) -> tuple[Domain, Domain, np.ndarray]:
         accepted = self.domains.known(shape, self.references)

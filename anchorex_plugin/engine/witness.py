@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from anchorex_plugin.export.rounding import round_inward
 from anchorex_plugin.ir.conditions import Condition, Interval
 from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.floats import FLOAT64_MAX
 from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.table import Level, Table
-from anchorex_plugin.results.rounding import round_inward
 
 
 class Witness(NamedTuple):

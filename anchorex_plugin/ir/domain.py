@@ -11,7 +11,7 @@ import numpy as np
 
 from anchorex_plugin.ir.conditions import Clause, Condition, Interval
 from anchorex_plugin.ir.features import Category, Feature, Number, OneHot
-from anchorex_plugin.ir.table import Coded, Form, Quirks, Table
+from anchorex_plugin.ir.table import Coded, InputFormat, Quirks, Table
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Domain:
     named: bool = True
     """False if the names are made up, so that a frame's columns are matched by position."""
     quirks: Quirks = field(default_factory=Quirks)
-    form: Form = field(default_factory=Form)
+    form: InputFormat = field(default_factory=InputFormat)
     """The form of input that proofs hold for, where `quirks.form_matters`."""
 
     @cached_property

@@ -15,7 +15,7 @@ from anchorex_plugin.ir.features import Category, Feature, Number
 from anchorex_plugin.ir.floats import EXACT_INTEGERS, FLOAT32_LIMIT, FLOAT64_MAX, from_rank, to_rank
 from anchorex_plugin.ir.forest import distinct_rows
 from anchorex_plugin.ir.source import Input, Source
-from anchorex_plugin.ir.table import Form, Level, Table
+from anchorex_plugin.ir.table import InputFormat, Level, Table
 
 _VALUES_PER_CALL = 1 << 22
 _PARTS_AFTER_ERROR = 8
@@ -101,7 +101,7 @@ class Prober:
         return output, ran
 
 
-def widest_domain(source: Source, names: Sequence[Hashable] | None = None, form: Form | None = None) -> Domain:
+def widest_domain(source: Source, names: Sequence[Hashable] | None = None, form: InputFormat | None = None) -> Domain:
     """All that the model accepts, with the levels that it knows."""
     domain = declared_domain(source, names, form)
     prober, features = Prober(source, domain), list(domain.features)
@@ -119,9 +119,9 @@ def widest_domain(source: Source, names: Sequence[Hashable] | None = None, form:
     return replace(domain, features=tuple(features), missing=frozenset(features[i].name for i in missing))
 
 
-def declared_domain(source: Source, names: Sequence[Hashable] | None = None, form: Form | None = None) -> Domain:
+def declared_domain(source: Source, names: Sequence[Hashable] | None = None, form: InputFormat | None = None) -> Domain:
     """The types and levels that the source declares, before probing for ranges and missing values."""
-    form = form if form and source.quirks.form_matters else Form()
+    form = form if form and source.quirks.form_matters else InputFormat()
     known = source.names if names is None else tuple(names)
     names = known or tuple(f"x{j}" for j in range(len(source.inputs)))
     features = [_typed_feature(names[j], j, raw, form) for j, raw in enumerate(source.inputs) if raw.kind != "ignored"]
@@ -154,7 +154,7 @@ def accepts_levels(source: Source, domain: Domain, i: int, levels: Sequence[Leve
     return not source.inputs[domain.features[i].columns[0]].closed
 
 
-def _typed_feature(name: Hashable, column: int, raw: Input, form: Form) -> Feature:
+def _typed_feature(name: Hashable, column: int, raw: Input, form: InputFormat) -> Feature:
     if raw.kind == "category":
         return Category(name, column, raw.levels)
     dtype = np.dtype(form.dtypes[column] if form.dtypes else float)

@@ -44,7 +44,7 @@ class Quirks:
 
 
 @dataclass(frozen=True)
-class Form:
+class InputFormat:
     """What a model's arithmetic can see of its input, beyond the values."""
 
     sparse: bool = False
@@ -79,7 +79,7 @@ class Table:
     numbers: np.ndarray
     """Rows by columns, float64, with NaN for missing. The columns in `coded` hold nothing here."""
     coded: Mapping[int, Coded] = field(default_factory=dict)
-    form: Form = Form()
+    form: InputFormat = InputFormat()
 
     def __len__(self) -> int:
         return len(self.numbers)

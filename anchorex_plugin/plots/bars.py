@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from anchorex_plugin.comparison import Comparison, RowComparison
+from anchorex_plugin.export.phrases import counted
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.plots.canvas import BLUE, GREY, INK, SERIES, Canvas, short_name, short_premises
 from anchorex_plugin.results.explanation import AnchoredExplanation
-from anchorex_plugin.results.phrases import counted
 from anchorex_plugin.results.summary import Summary
 
 _ROW_INCHES, _UNDER_AXIS_LABEL = 0.34, 30

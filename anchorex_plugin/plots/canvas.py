@@ -7,9 +7,9 @@ import textwrap
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from anchorex_plugin.export.phrases import name_text
+from anchorex_plugin.export.printing import premises
 from anchorex_plugin.ir.errors import require
-from anchorex_plugin.results.phrases import name_text
-from anchorex_plugin.results.printing import premises
 from anchorex_plugin.results.rule import Rule
 
 # Okabe and Ito's palette. Marker shape, position or hatching repeats whatever a colour says.

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anchorex_plugin.export.phrases import counted, value_text
 from anchorex_plugin.ir.conditions import Condition, Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Number
 from anchorex_plugin.plots.canvas import shorten
-from anchorex_plugin.results.phrases import counted, value_text
 
 _MISSING_START, _GAP, _PAD = 0.91, 0.015, 0.03
 _MOST_NAMED, _LETTERS_ACROSS = 8, 84

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from anchorex_plugin.export.phrases import counted
+from anchorex_plugin.export.printing import one_line
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.plots.canvas import BLUE, GREY, INK, ORANGE, WASH, Canvas, short_name, short_premises
 from anchorex_plugin.plots.scales import scale_for
-from anchorex_plugin.results.phrases import counted
-from anchorex_plugin.results.printing import one_line
 from anchorex_plugin.results.rule import Rule
 
 _MOST_DOTS = 400

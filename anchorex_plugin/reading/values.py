@@ -12,7 +12,7 @@ import pandas as pd
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category
-from anchorex_plugin.ir.table import Coded, Form, Level, Table
+from anchorex_plugin.ir.table import Coded, InputFormat, Level, Table
 from anchorex_plugin.reading.names import expect_width, plain
 from anchorex_plugin.reading.refusals import expect_category_dtype, expect_exact, expect_plain_levels
 
@@ -50,7 +50,7 @@ def read_matrix(data: Any, domain: Domain, is_sparse: bool) -> Rows:
         return read_columns([pd.Series(column, dtype=object) for column in matrix.T], index, domain, typed=False)
     expect_exact(matrix[:, domain.numeric_columns], domain.quirks.largest_array_integer, "The array")
     coded = {f.column: _code(pd.Series(matrix[:, f.column])) for f in domain.features if isinstance(f, Category)}
-    form = Form(is_sparse, (matrix.dtype.name,) * matrix.shape[1] if _is_narrow(matrix.dtype) else None)
+    form = InputFormat(is_sparse, (matrix.dtype.name,) * matrix.shape[1] if _is_narrow(matrix.dtype) else None)
     return Rows(Table(domain.names, matrix.astype(np.float64), coded, form), index)
 
 
@@ -85,7 +85,9 @@ def read_columns(columns: list[pd.Series | None], index: Any, domain: Domain, ty
         if typed and dtypes[j].kind in "biu":
             kinds[j] = "bool" if dtypes[j].kind == "b" else "integer"
     narrow = next(filter(_is_narrow, dtypes.values()), None)
-    form = Form(dtypes=None if narrow is None else tuple(dtypes.get(j, narrow).name for j in range(len(columns))))
+    form = InputFormat(
+        dtypes=None if narrow is None else tuple(dtypes.get(j, narrow).name for j in range(len(columns)))
+    )
     return Rows(Table(domain.names, numbers, coded, form), index, kinds, categories if typed else {})
 
 

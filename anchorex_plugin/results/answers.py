@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from anchorex_plugin.ir.table import Form, Level
-from anchorex_plugin.results.html import render
-from anchorex_plugin.results.phrases import changes, changes_text, counted, name_text, names_text, row_text
+from anchorex_plugin.export.html import render
+from anchorex_plugin.export.phrases import changes, changes_text, counted, name_text, names_text, row_text
+from anchorex_plugin.ir.table import InputFormat, Level
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +23,7 @@ class Verdict:
     """A row that the rule covers and to which the real model gives `label`."""
     label: Level = None
     undecided: Literal["timeout", "tie"] | None = None
-    forms: tuple[Form, ...] = ()
+    forms: tuple[InputFormat, ...] = ()
     """Where the model's preprocessing follows its input's dtypes or sparsity: the forms of input that were checked."""
 
     def __bool__(self) -> bool:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anchorex_plugin.export.phrases import counted, name_text
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.table import Level
-from anchorex_plugin.results.phrases import counted, name_text
 
 
 @dataclass(frozen=True, repr=False)

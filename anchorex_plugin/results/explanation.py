@@ -9,16 +9,16 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
+from anchorex_plugin.export.files import PathLike, deliver
+from anchorex_plugin.export.html import render
+from anchorex_plugin.export.loading import load
+from anchorex_plugin.export.phrases import changes, counted, name_text
+from anchorex_plugin.export.printing import one_line
+from anchorex_plugin.export.saving import dump
 from anchorex_plugin.ir.errors import InputError, require
 from anchorex_plugin.ir.table import Table
 from anchorex_plugin.results.answers import Contrasts
-from anchorex_plugin.results.files import PathLike, deliver
-from anchorex_plugin.results.html import render
-from anchorex_plugin.results.loading import load
-from anchorex_plugin.results.phrases import changes, counted, name_text
-from anchorex_plugin.results.printing import one_line
 from anchorex_plugin.results.rule import Rule
-from anchorex_plugin.results.saving import dump
 from anchorex_plugin.results.summary import Summary, summarise
 
 _FRAME_COLUMNS = "prediction rule n_features k k_bound optimal minimal shortest exists conflicts seconds"

@@ -9,20 +9,20 @@ from typing import Any, Literal
 
 import numpy as np
 
+from anchorex_plugin.export.html import render
+from anchorex_plugin.export.phrases import counted, name_text
+from anchorex_plugin.export.predicate import predicate
+from anchorex_plugin.export.printing import one_line, rule_text
+from anchorex_plugin.export.query import Query
+from anchorex_plugin.export.rounding import round_inward
+from anchorex_plugin.export.sql import Sql
+from anchorex_plugin.export.terms import literals
 from anchorex_plugin.ir import conditions as ir
 from anchorex_plugin.ir.conditions import Condition, Interval
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.table import Level, Table
 from anchorex_plugin.reading import read_points
 from anchorex_plugin.results.evaluation import Evaluation, evaluate
-from anchorex_plugin.results.html import render
-from anchorex_plugin.results.phrases import counted, name_text
-from anchorex_plugin.results.predicate import predicate
-from anchorex_plugin.results.printing import one_line, rule_text
-from anchorex_plugin.results.query import Query
-from anchorex_plugin.results.rounding import round_inward
-from anchorex_plugin.results.sql import Sql
-from anchorex_plugin.results.terms import literals
 
 
 @dataclass(frozen=True, eq=False, repr=False)

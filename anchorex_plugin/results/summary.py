@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from anchorex_plugin.export.html import render
+from anchorex_plugin.export.phrases import counted, name_text
+from anchorex_plugin.export.printing import given_text, one_line, premises
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.table import Table
 from anchorex_plugin.results.covering import best_cover
-from anchorex_plugin.results.html import render
-from anchorex_plugin.results.phrases import counted, name_text
-from anchorex_plugin.results.printing import given_text, one_line, premises
 from anchorex_plugin.results.rule import Rule, by_domain
 
 

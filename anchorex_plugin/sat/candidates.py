@@ -13,8 +13,8 @@ from pysat.examples.rc2 import RC2
 from pysat.formula import WCNF
 
 from anchorex_plugin.ir.circuit import TRUE, Circuit
+from anchorex_plugin.native.host import Line
 from anchorex_plugin.sat.oracle import Oracle
-from anchorex_plugin.search.native.host import Line
 from anchorex_plugin.search.state import Nogoods
 
 _STRIDE = 1 << 32

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from anchorex_plugin.ir.circuit import TRUE
+from anchorex_plugin.native.host import CHECK, Line
 from anchorex_plugin.sat.encoding import Encoding
 from anchorex_plugin.sat.oracle import GaveUp, Oracle
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN, UNLIMITED, Query
-from anchorex_plugin.search.native.host import CHECK, Line
 from anchorex_plugin.search.setting import Setting
 
 _CORES_KEPT = 32

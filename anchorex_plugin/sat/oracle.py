@@ -9,8 +9,8 @@ from itertools import islice
 
 from pysat.solvers import Minicard
 
+from anchorex_plugin.native.host import Line
 from anchorex_plugin.search.checker import UNLIMITED
-from anchorex_plugin.search.native.host import Line
 
 _CLAUSES_PER_POLL = 1000
 _SECONDS_PER_POLL = 0.005

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from anchorex_plugin.search.native.host import CHECK, Host, ask_python
-from anchorex_plugin.search.native.jit import FAULT, kernel
-from anchorex_plugin.search.native.memory import Ints, State, call_address
+from anchorex_plugin.native.host import CHECK, Host, ask_python
+from anchorex_plugin.native.jit import FAULT, kernel
+from anchorex_plugin.native.memory import Ints, State, call_address
 from anchorex_plugin.search.space import Space
 
 UNKNOWN, PROVEN, REFUTED = 0, 1, 2

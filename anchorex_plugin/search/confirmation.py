@@ -1,9 +1,9 @@
 """Proving the hope, or as much of it as a budget allows."""
 
+from anchorex_plugin.native.bitsets import copy, differ
+from anchorex_plugin.native.jit import kernel
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
 from anchorex_plugin.search.members import count_inside, is_inside, rank_members, take_in, take_in_unless_hit
-from anchorex_plugin.search.native.bitsets import copy, differ
-from anchorex_plugin.search.native.jit import kernel
 from anchorex_plugin.search.nogoods import next_hit
 from anchorex_plugin.search.state import Search
 from anchorex_plugin.search.trial import decide_trial, keep_if_best, set_hope

@@ -1,9 +1,9 @@
 """Growing the hope greedily: by members, and bound by bound."""
 
+from anchorex_plugin.native.bitsets import copy
+from anchorex_plugin.native.jit import kernel
 from anchorex_plugin.search.checker import REFUTED, UNLIMITED
 from anchorex_plugin.search.members import is_inside, rank_members, take_in_unless_hit
-from anchorex_plugin.search.native.bitsets import copy
-from anchorex_plugin.search.native.jit import kernel
 from anchorex_plugin.search.nogoods import next_hit
 from anchorex_plugin.search.prices import update_prices
 from anchorex_plugin.search.state import Search

@@ -1,9 +1,9 @@
 """Nogoods in terms of members: each item becomes the bitset of the members that reach it."""
 
-from anchorex_plugin.search.native.bitsets import clear, count_common, within, words_for
-from anchorex_plugin.search.native.host import reserve, spend
-from anchorex_plugin.search.native.jit import kernel, small_kernel
-from anchorex_plugin.search.native.memory import Longs, address_of, row
+from anchorex_plugin.native.bitsets import clear, count_common, within, words_for
+from anchorex_plugin.native.host import reserve, spend
+from anchorex_plugin.native.jit import kernel, small_kernel
+from anchorex_plugin.native.memory import Longs, address_of, row
 from anchorex_plugin.search.nogoods import reaches
 from anchorex_plugin.search.state import Search, Selection
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from anchorex_plugin.native.host import Line
+from anchorex_plugin.prover.checker import CompiledChecker
 from anchorex_plugin.search import steps
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNLIMITED, Checker, Query
-from anchorex_plugin.search.native.host import Line
-from anchorex_plugin.search.prover.checker import CompiledChecker
 from anchorex_plugin.search.setting import Setting
 from anchorex_plugin.search.state import Members, Nogoods, Search, Selection
 from anchorex_plugin.search.task import Finding, Task

@@ -1,9 +1,9 @@
 """Listing what a box may take in. The same two searches then serve anchors, short rules and minimal ones."""
 
-from anchorex_plugin.search.native.bitsets import copy, has_bit, next_random, sort_by_key
-from anchorex_plugin.search.native.host import reserve, spend
-from anchorex_plugin.search.native.jit import kernel, small_kernel
-from anchorex_plugin.search.native.memory import Ints, Longs, address_of
+from anchorex_plugin.native.bitsets import copy, has_bit, next_random, sort_by_key
+from anchorex_plugin.native.host import reserve, spend
+from anchorex_plugin.native.jit import kernel, small_kernel
+from anchorex_plugin.native.memory import Ints, Longs, address_of
 from anchorex_plugin.search.nogoods import next_hit
 from anchorex_plugin.search.references import cells_of
 from anchorex_plugin.search.space import unordered_slot

@@ -1,10 +1,10 @@
 """Learning nogoods from regions, and testing boxes against them."""
 
-from anchorex_plugin.search.native.bitsets import copy
-from anchorex_plugin.search.native.host import reserve, spend
-from anchorex_plugin.search.native.jit import kernel, small_kernel
-from anchorex_plugin.search.native.memory import Ints, address_of
-from anchorex_plugin.search.prover.walk import narrow
+from anchorex_plugin.native.bitsets import copy
+from anchorex_plugin.native.host import reserve, spend
+from anchorex_plugin.native.jit import kernel, small_kernel
+from anchorex_plugin.native.memory import Ints, address_of
+from anchorex_plugin.prover.walk import narrow
 from anchorex_plugin.search.space import interval, is_inhabited, skip_pinned
 from anchorex_plugin.search.state import Nogoods, Search
 

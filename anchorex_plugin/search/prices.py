@@ -1,7 +1,7 @@
 """The price of reaching further: at first the model's tolls, then how often that reach let a counterexample in."""
 
-from anchorex_plugin.search.native.host import spend
-from anchorex_plugin.search.native.jit import kernel
+from anchorex_plugin.native.host import spend
+from anchorex_plugin.native.jit import kernel
 from anchorex_plugin.search.state import Search
 
 _PRICE_OF_BLAME = 5e9

@@ -1,9 +1,9 @@
 """The references as seen from one row: friends carry its label, and foes do not."""
 
-from anchorex_plugin.search.native.bitsets import sort_by_key
-from anchorex_plugin.search.native.host import spend
-from anchorex_plugin.search.native.jit import kernel, small_kernel
-from anchorex_plugin.search.native.memory import Ints, row
+from anchorex_plugin.native.bitsets import sort_by_key
+from anchorex_plugin.native.host import spend
+from anchorex_plugin.native.jit import kernel, small_kernel
+from anchorex_plugin.native.memory import Ints, row
 from anchorex_plugin.search.space import has_cell
 from anchorex_plugin.search.state import Search
 

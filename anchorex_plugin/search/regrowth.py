@@ -4,10 +4,10 @@ The box that is changed *roams*. It follows changes that lose nothing, now and t
 afresh when it has long stopped improving. The hope stays the best that it has been.
 """
 
+from anchorex_plugin.native.bitsets import copy, next_random
+from anchorex_plugin.native.jit import kernel
 from anchorex_plugin.search.growth import take_members
 from anchorex_plugin.search.members import count_inside, is_inside, take_in
-from anchorex_plugin.search.native.bitsets import copy, next_random
-from anchorex_plugin.search.native.jit import kernel
 from anchorex_plugin.search.nogoods import next_hit
 from anchorex_plugin.search.state import Search
 from anchorex_plugin.search.trial import set_hope

@@ -6,12 +6,12 @@ import time
 
 import numpy as np
 
+from anchorex_plugin.prover.checker import CompiledChecker
 from anchorex_plugin.search import steps
 from anchorex_plugin.search.checker import PROVEN
 from anchorex_plugin.search.loosening import Loosening
 from anchorex_plugin.search.machine import Machine
 from anchorex_plugin.search.members import FEATURES, FRIENDS
-from anchorex_plugin.search.prover.checker import CompiledChecker
 from anchorex_plugin.search.references import ANCHOR, CONFLICT
 from anchorex_plugin.search.schedule import Schedule
 from anchorex_plugin.search.task import Effort, Finding, Solution, Task

@@ -4,6 +4,19 @@ To escape a nogood, the box must *cut* one of its items, which kills the members
 the box is sure to reach is *forced*.
 """
 
+from anchorex_plugin.native.bits import LANES, block, lowest_bit, occupied, put_block
+from anchorex_plugin.native.bitsets import (
+    add_bit,
+    clear,
+    copy,
+    count_common,
+    overlap,
+    subtract,
+    within,
+)
+from anchorex_plugin.native.host import reserve, spend
+from anchorex_plugin.native.jit import kernel, small_kernel
+from anchorex_plugin.native.memory import Ints, Longs, address_of, row
 from anchorex_plugin.search.checker import UNLIMITED
 from anchorex_plugin.search.items import (
     BRANCH_ITEM,
@@ -20,19 +33,6 @@ from anchorex_plugin.search.items import (
     start_selection,
 )
 from anchorex_plugin.search.members import rate_reaches, take_in
-from anchorex_plugin.search.native.bits import LANES, block, lowest_bit, occupied, put_block
-from anchorex_plugin.search.native.bitsets import (
-    add_bit,
-    clear,
-    copy,
-    count_common,
-    overlap,
-    subtract,
-    within,
-)
-from anchorex_plugin.search.native.host import reserve, spend
-from anchorex_plugin.search.native.jit import kernel, small_kernel
-from anchorex_plugin.search.native.memory import Ints, Longs, address_of, row
 from anchorex_plugin.search.nogoods import next_hit
 from anchorex_plugin.search.state import Search, Selection
 from anchorex_plugin.search.trial import try_for_hope

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from anchorex_plugin.ir.model import Model
-from anchorex_plugin.search.prover.checker import trees_of
+from anchorex_plugin.prover.checker import trees_of
 from anchorex_plugin.search.space import space_of
 
 _TOLL_OF_ALL_TESTS = 1e12

@@ -6,8 +6,8 @@ A *region* is a box whose pinned slots are explicit: a pinned cell belongs to it
 import numpy as np
 
 from anchorex_plugin.ir.grid import Grid
-from anchorex_plugin.search.native.jit import kernel, small_kernel
-from anchorex_plugin.search.native.memory import Bytes, Ints, State
+from anchorex_plugin.native.jit import kernel, small_kernel
+from anchorex_plugin.native.memory import Bytes, Ints, State
 
 
 class Space(State):

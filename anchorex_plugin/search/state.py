@@ -1,9 +1,9 @@
 """The memory of the search for one rule."""
 
+from anchorex_plugin.native.host import Host
+from anchorex_plugin.native.memory import Bytes, Floats, Ints, Longs, State
+from anchorex_plugin.prover.state import Trees
 from anchorex_plugin.search.checker import Query
-from anchorex_plugin.search.native.host import Host
-from anchorex_plugin.search.native.memory import Bytes, Floats, Ints, Longs, State
-from anchorex_plugin.search.prover.state import Trees
 from anchorex_plugin.search.space import Space
 
 

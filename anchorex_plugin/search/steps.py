@@ -1,11 +1,11 @@
 """The search's one entry point. Python chains its steps, and shares out work and time among them."""
 
+from anchorex_plugin.native.bitsets import copy
+from anchorex_plugin.native.jit import FAULT, Entry, kernel
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNLIMITED
 from anchorex_plugin.search.confirmation import confirm, confirm_part
 from anchorex_plugin.search.growth import take_members, widen
 from anchorex_plugin.search.members import list_members, rate_reaches
-from anchorex_plugin.search.native.bitsets import copy
-from anchorex_plugin.search.native.jit import FAULT, Entry, kernel
 from anchorex_plugin.search.nogoods import learn_leaves, next_hit
 from anchorex_plugin.search.references import mark_anchors, rank_features, sort_references
 from anchorex_plugin.search.regrowth import regrow

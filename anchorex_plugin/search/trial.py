@@ -1,10 +1,10 @@
 """Deciding the trial box: by foes if they can, and otherwise by the checker. A refusal leaves a nogood."""
 
+from anchorex_plugin.native.bitsets import copy, differ
+from anchorex_plugin.native.jit import kernel
+from anchorex_plugin.native.memory import Ints
 from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN, ask_checker
 from anchorex_plugin.search.members import count_inside
-from anchorex_plugin.search.native.bitsets import copy, differ
-from anchorex_plugin.search.native.jit import kernel
-from anchorex_plugin.search.native.memory import Ints
 from anchorex_plugin.search.nogoods import learn
 from anchorex_plugin.search.prices import blame_reaches
 from anchorex_plugin.search.references import cells_of, nearest_foe

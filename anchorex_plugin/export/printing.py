@@ -1,0 +1,170 @@
+"""A rule in words. The text and the report are made of the same sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+from anchorex_plugin.export.phrases import (
+    changes,
+    changes_text,
+    condition_text,
+    counted,
+    listed,
+    name_text,
+    names_text,
+)
+from anchorex_plugin.ir.conditions import Interval
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.features import Category, Number, OneHot
+
+if TYPE_CHECKING:
+    from anchorex_plugin.results.rule import Rule
+
+
+def rule_text(rule: Rule) -> str:
+    if rule.exists:
+        lines = ["IF   " + "\nAND  ".join(premises(rule)), f"THEN {conclusion(rule)}", *guarantees(rule)]
+    else:
+        lines = [absence(rule), evidence_text(rule)]
+    given = given_text(rule.domain, (*rule.features, *rule.avoid))
+    return "\n".join(filter(None, [*lines, given]))
+
+
+def premises(rule: Rule) -> list[str]:
+    """Each condition with short numbers."""
+    return [condition_text(condition, rule.domain) for condition in rule.rounded] or ["any input"]
+
+
+def one_line(rule: Rule) -> str:
+    """The conditions alone, or why there are none."""
+    return conjunction(premises(rule)) if rule.exists else f"{absence(rule)} {evidence_text(rule)}".strip()
+
+
+def conjunction(texts: Sequence[str]) -> str:
+    return " AND ".join(f"({text})" if " or " in text and len(texts) > 1 else text for text in texts)
+
+
+def conclusion(rule: Rule) -> str:
+    return f"the model predicts {name_text(rule.prediction)}, for every such input (proven)"
+
+
+def guarantees(rule: Rule) -> list[str]:
+    """What is proven beyond the prediction, and what is not."""
+    lines = _anchoring(rule) if rule.digest.n_references else ["No references were given, so the rule has no anchors."]
+    if rule.avoid:
+        lines.append(f"It holds whatever the value of {names_text(rule.avoid, most=12)}.")
+    if rule.objective == "shortest":
+        pure = " and excludes the references labelled otherwise" * bool(rule.digest.n_references)
+        claim = f"No {_rival(rule)} has fewer features{pure}{_tie_caveat(rule)}."
+        lines.append(claim if rule.shortest else "A rule with fewer features may exist.")
+    if not rule.minimal:
+        lines.append("Not proven minimal: some conditions may be unnecessary.")
+    if rule.stats.timed_out:
+        lines.append("The search stopped at its time limit.")
+    return lines
+
+
+def _anchoring(rule: Rule) -> list[str]:
+    covers = f"Covers {rule.k:,} of {counted(rule.n_same_label, 'reference')} labelled {name_text(rule.prediction)}"
+    if rule.optimal:
+        best = f"no {_rival(rule)} covers more{_tie_caveat(rule)}."
+    else:
+        best = f"a rule may cover more, but no {_rival(rule)} covers over {rule.k_bound:,}{_tie_caveat(rule)}."
+    if not len(rule.conflicts):
+        return [f"{covers} and none labelled otherwise;", best]
+    positions = listed([str(position) for position in rule.conflicts])
+    aside = f"Set aside: {counted(len(rule.conflicts), 'conflicting reference')} (at {positions})"
+    return [
+        f"{covers} and {len(rule.conflicts):,} labelled otherwise;",
+        best,
+        f"{aside}, which no split of the model separates from this row.",
+    ]
+
+
+def _rival(rule: Rule) -> str:
+    return "rule over the model's splits" + (f" that avoids {names_text(rule.avoid)}" if rule.avoid else "")
+
+
+def _tie_caveat(rule: Rule) -> str:
+    return " without covering a floating-point near-tie" if rule.stats.near_ties else ""
+
+
+def absence(rule: Rule) -> str:
+    """The headline of a result that holds no rule."""
+    without = f" without {names_text(rule.avoid, most=12)}" if rule.avoid else ""
+    outcome = "was found" if rule.exists is None else "exists"
+    return f"NO RULE{without} {outcome} for this row, which the model labels {name_text(rule.prediction)}."
+
+
+def evidence_text(rule: Rule) -> str:
+    """Why there is no rule."""
+    evidence = rule.evidence
+    if evidence is None:
+        return ""
+    if evidence.kind == "timeout":
+        return "Neither a rule nor a counterexample turned up within the time limit; one may still exist."
+    changed, label = changes_text(evidence_changes(rule)), name_text(evidence.label)
+    if evidence.kind == "counterexample":
+        return f"Changing only {changed} makes the model predict {label}."
+    if evidence.kind == "reference":
+        differs = f" (it changes {changed})" if changed else ""
+        return f"The reference at {evidence.reference}, labelled {label}, cannot be excluded otherwise{differs}."
+    where = f"After changing {changed}, the" if changed else "The"
+    return f"{where} label hangs on floating-point rounding, so it cannot be promised."
+
+
+def evidence_changes(rule: Rule) -> dict[Hashable, tuple[str, str]]:
+    """How the row in evidence differs from the explained one. For a reference, only the avoided features count."""
+    if rule.evidence is None or rule.evidence.row is None:
+        return {}
+    features = [f for f in rule.domain.features if rule.evidence.kind != "reference" or f.name in rule.avoid]
+    names = {rule.domain.names[j] for feature in features for j in feature.columns}
+    return {name: change for name, change in changes(rule.row, rule.evidence.row).items() if name in names}
+
+
+def given_text(domain: Domain, first: Sequence[Hashable] = ()) -> str:
+    """What a proof assumed, in one line. Long lists name the features in `first` and count the rest."""
+    leading = set(first)
+    features = sorted(domain.features, key=lambda feature: feature.name not in leading)
+    numbers = [f for f in features if isinstance(f, Number)]
+
+    def state(group: Sequence[Number | Category | OneHot], one: str, many: str) -> str:
+        subject = names_text(feature.name for feature in group)
+        if len(group) == len(features) > 2:
+            subject = f"all {len(group):,} features"
+        return subject and f"{subject} {one if len(group) == 1 else many}"
+
+    ranges = [text for f in numbers if f.declared and f.kind != "bool" and (text := _range_text(f, domain))]
+    parts = [
+        state([f for f in numbers if f.kind == "integer"], "is an integer", "are integers"),
+        state([f for f in numbers if f.kind == "bool"], "is Boolean", "are Boolean"),
+        state([f for f in features if isinstance(f, Category)], "takes a known level", "take known levels"),
+        state([f for f in features if isinstance(f, OneHot)], "is a one-hot group", "are one-hot groups"),
+        *_first_few(ranges, "declared range"),
+        *_first_few(list(dict.fromkeys(name_text(clause.text) for clause in domain.clauses)), "constraint"),
+        _missing_text([feature.name for feature in features], domain),
+        f"{domain.form} input" if domain.quirks.form_matters else "",
+    ]
+    return f"Given: {'; '.join(filter(None, parts))}." if any(parts) else ""
+
+
+def _range_text(feature: Number, domain: Domain) -> str:
+    """An end that the user left open holds the largest value that the type or the model takes, which is no news."""
+    low, high = (end if abs(end) < 2**53 else end * float("inf") for end in (feature.low, feature.high))
+    is_open = low == -float("inf") and high == float("inf")
+    return "" if is_open else condition_text(Interval(feature.name, low, high), domain)
+
+
+def _first_few(texts: list[str], noun: str) -> list[str]:
+    return texts if len(texts) <= 3 else [*texts[:2], counted(len(texts) - 2, f"more {noun}")]
+
+
+def _missing_text(names: list[Hashable], domain: Domain) -> str:
+    complete = [name for name in names if name not in domain.missing]
+    gappy = [name for name in names if name in domain.missing]
+    if not complete:
+        return ""
+    if len(gappy) > len(complete):
+        return f"no missing values in {names_text(complete)}"
+    return "no missing values" + (f" except in {names_text(gappy)}" if gappy else "")
