@@ -68,6 +68,8 @@ class Decision:
     """Within this distance of a tie, rounding after the sum, as in a sigmoid, can decide the label."""
     repeatable: bool = True
     """Rows that reach the same leaves get the same label, in every call and on any number of threads."""
+    cuts: Sequence[float] | None = None
+    """Rising levels of a single score. With them, the class is the number of cuts that the score reaches."""
 
 
 @dataclass(frozen=True, eq=False)
