@@ -84,6 +84,9 @@ def total_scores(trees, overrides, decision, X):
 
 def naive_labels(trees, overrides, decision, X, mark_ties=False):
     totals = total_scores(trees, overrides, decision, X if isinstance(X, np.ndarray) else X.to_numpy().astype(float))
+    if decision.cuts is not None:
+        tied = (totals == np.array(decision.cuts)).any(axis=1)
+        return np.where(tied & mark_ties, TIE, (totals >= np.array(decision.cuts)).sum(axis=1))
     labels = totals.shape[1] - 1 - totals[:, ::-1].argmax(axis=1) if decision.ties == "last" else totals.argmax(axis=1)
     tied = (totals == totals.max(axis=1, keepdims=True)).sum(axis=1) > 1
     return np.where(tied & mark_ties, TIE, labels)
@@ -110,7 +113,8 @@ def tree_of(nested, target=None):
 
 
 def source_of(trees, inputs, decision, overrides=()):
-    predict, classes = partial(naive_labels, trees, overrides, decision), tuple(range(len(decision.base)))
+    predict = partial(naive_labels, trees, overrides, decision)
+    classes = tuple(range(len(decision.base) if decision.cuts is None else len(decision.cuts) + 1))
     return Source("A random model", classes, tuple(inputs), trees, decision, predict, NAMES[: len(inputs)], overrides)
 
 
@@ -162,6 +166,16 @@ def random_source(rng, n_features, n_trees, depth, n_cuts=3, n_classes=None, lea
     return source_of(trees, inputs, Decision(base, precision, ties, repeatable=ties != "unstable"), overrides), leaves
 
 
+def banded_source(rng, n_features, n_trees, depth):
+    """One score, cut at and beside values that it takes, and far from any."""
+    source, leaves = random_source(rng, n_features, n_trees, depth, n_classes=1)
+    trees = [replace(tree, scores=tree.scores.ravel(), target=0) for tree in source.trees]
+    scores = total_scores(trees, source.overrides, source.decision, random_rows(rng, source, 3, 0))[:, 0].astype(float)
+    cuts = [pick(rng, x, x, np.nextafter(x, np.inf), np.nextafter(x, -np.inf), x + 0.125) for x in scores]
+    cuts = np.unique([*cuts[: rng.integers(1, 4)], *pick(rng, [], [], [-np.inf, 1e300], [-1e9, np.inf])])
+    return source_of(trees, source.inputs, replace(source.decision, cuts=tuple(cuts)), source.overrides), leaves
+
+
 def random_rows(rng, source, count, gaps):
     numbers = {"real": np.arange(-1, 9) / 4, "integer": np.arange(-1.0, 4), "bool": [0.0, 1.0]}
     rows = np.column_stack([rng.choice(numbers.get(raw.kind, raw.levels), count) for raw in source.inputs]).astype(
@@ -176,9 +190,9 @@ def truth_of(source):
     return partial(naive_labels, source.trees, source.overrides, decision, mark_ties=not decision.repeatable)
 
 
-def written_problem(rng, n_trees=None):
+def written_problem(rng, n_trees=None, make_source=random_source):
     n_features = int(rng.integers(1, 6))
-    source, leaves = random_source(rng, n_features, n_trees or rng.integers(1, 8), rng.integers(1, 5))
+    source, leaves = make_source(rng, n_features, n_trees or rng.integers(1, 8), rng.integers(1, 5))
     gaps = pick(rng, 0, 0.25) * (rng.random(n_features) < 0.6)
     references = random_rows(rng, source, rng.integers(1, 25), gaps)
     noise = rng.integers(len(source.classes), size=len(references))
@@ -212,9 +226,9 @@ def fitted_problem(rng, single=False):
     return Problem(model, model.predict, forest_cuts(model), X[[30, 57, 58, 59]], X[kept], y[kept])
 
 
-def constrained_problem(rng):
+def constrained_problem(rng, **options):
     """A written problem under a random theory, without the rows that break it."""
-    problem = written_problem(rng)
+    problem = written_problem(rng, **options)
 
     def columns(points):
         return dict(zip(problem.names, points.T, strict=True))

@@ -32,24 +32,28 @@ class Forest:
     """The left child; at a leaf, its row of `scores`."""
     splits: Splits
     scores: np.ndarray
-    """Leaves by classes, or a single column if the trees have targets."""
+    """Leaves by scores, or a single column if the trees have targets."""
     leaf_tree: np.ndarray
     target: np.ndarray
-    """Each tree's class, or -1 if it scores them all."""
+    """Each tree's score, or -1 if it scores them all."""
 
 
 def flatten(source: Source) -> Forest:
     """Refuse damaged trees here, so that no kernel has to."""
-    trees, n_classes = source.trees, len(source.classes)
+    trees, cuts = source.trees, source.decision.cuts
+    n_scores = len(source.classes) if cuts is None else 1
     sizes = np.array([len(tree.left) for tree in trees], np.intp)
     if sizes.sum() > MAX_NODES:
         raise UnsupportedModelError(f"The model has {sizes.sum():,} nodes; the limit is {MAX_NODES:,}.")
     target = np.array([-1 if tree.target is None else tree.target for tree in trees], np.int32)
-    width = n_classes if (target < 0).all() else 1
+    width = n_scores if (target < 0).all() else 1
     _expect(bool(sizes.all()), "a tree has no nodes")
-    _expect(width == n_classes or ((target >= 0) & (target < n_classes)).all(), "a tree scores an unknown class")
-    _expect(len(source.decision.base) == n_classes, "its base scores do not match its classes")
+    _expect((target < 0).all() or ((target >= 0) & (target < n_scores)).all(), "a tree scores an unknown class")
+    _expect(len(source.decision.base) == n_scores, "its base scores do not match its classes")
     _expect(np.isfinite(source.decision.base).all(), "a base score is not finite")
+    if cuts is not None:
+        _expect(len(cuts) + 1 == len(source.classes), "its cuts do not match its classes")
+        _expect((np.r_[-np.inf, cuts] <= np.r_[cuts, np.inf]).all(), "its cuts do not rise")
 
     def gather(name: str, dtype: type, per_node: int = 1) -> np.ndarray:
         whole, start = np.full(sizes.sum() * per_node, -1, dtype), 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +13,7 @@ from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.folding import Tests
 from anchorex_plugin.ir.forest import Forest
 from anchorex_plugin.ir.grid import Grid
+from anchorex_plugin.ir.quiet import quietly
 from anchorex_plugin.ir.scoring import Scoring
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Level, Table
@@ -81,32 +81,23 @@ class Model:
         if self.source.formula is not None:
             return self.ask(self.theory.decode(self.grid.point(cells))), np.ones(len(cells), bool)
         scoring, target = self.scoring, self.forest.target
-        totals, charges = np.tile(scoring.base, (len(cells), 1)), np.zeros(len(cells), np.int64)
+        sums, charges = np.zeros((len(cells), len(scoring.base)), np.int64), np.zeros(len(cells), np.int64)
         step = max(1, _WALKS_PER_CHUNK // max(1, len(target)))
         for start in range(0, len(cells), step):
             rows = slice(start, start + step)
             leaves = self.leaves(cells[rows])
             charges[rows] = scoring.charge[leaves].sum(axis=1)
             if (target < 0).all():
-                totals[rows] += scoring.scores[leaves].sum(axis=1)
+                sums[rows] = scoring.scores[leaves].sum(axis=1)
             else:
-                totals[rows] += scoring.scores[leaves, 0] @ (target[:, None] == np.arange(len(scoring.base)))
-        return self.decide(totals, charges)
-
-    def decide(self, totals: np.ndarray, charges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """As `classify`, from each row's total per class and the charges of its leaves."""
-        scoring = self.scoring
-        last = len(scoring.base) - 1
-        labels = (totals.argmax(axis=1) if scoring.first_wins else last - totals[:, ::-1].argmax(axis=1))[:, None]
-        sums = totals - scoring.base
-        gains = sums - np.take_along_axis(sums, labels, axis=1) + charges[:, None]
-        return labels[:, 0], ((gains < scoring.need(labels)) | (np.arange(last + 1) == labels)).all(axis=1)
+                sums[rows] = scoring.scores[leaves, 0] @ (target[:, None] == np.arange(len(scoring.base)))
+        return scoring.decide(sums, charges)
 
     def ask(self, table: Table) -> np.ndarray:
         """The real model's classes for some rows."""
         if not len(table):
             return np.empty(0, np.intp)
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with quietly(self.source):
             labels = np.ravel(self.source.predict(table)).tolist()
         position = {label: i for i, label in enumerate(self.classes)}
         if strangers := set(labels) - position.keys():

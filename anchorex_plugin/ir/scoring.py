@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +12,29 @@ from anchorex_plugin.ir.source import Decision
 
 SCORE_BITS = 46
 """No class's total exceeds 2 to this power, which leaves an int64 room for the penalties of broken clauses."""
+NO_SCORE = -1
+OUT_OF_REACH = 1 << (SCORE_BITS + 1)
+"""A level that no score comes near."""
+
+
+class Target(NamedTuple):
+    """A signed sum of leaves, and the `need` that it has to reach.
+
+    A leaf's *gain* is what it adds to score `plus`, less what it adds to score `minus`, plus its charge. Either may be
+    NO_SCORE. While the gains add up to less than `need`, the library's own sum falls short too; from `need + doubt` on
+    it surely does not. Between the two lies a *near-tie*, except that exactly `need` is sure where `exact_tie`.
+    """
+
+    plus: int
+    minus: int
+    need: int
+    doubt: int = 0
+    exact_tie: bool = False
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """A leaf's *gain* for a rival is the rival's score minus the label's, plus the leaf's charge.
-
-    The rival cannot win while the gains add up to less than `need`, and surely wins from `need + doubt` on.
-    Between the two lies a *near-tie*, except that a sum of exactly `need` is a sure win where `exact_tie`.
-    """
+    """Scores, bases and levels are in units of `1 / scale`."""
 
     scores: np.ndarray
     charge: np.ndarray
@@ -28,6 +43,44 @@ class Scoring:
     """The rounding that is charged once, and not leaf by leaf."""
     doubt: int
     first_wins: bool
+    cuts: np.ndarray | None
+    scale: float
+
+    def at_least(self, level: int) -> Target:
+        """That a model's single score is at or above a level."""
+        return Target(0, NO_SCORE, int(level - self.base[0]) - self.allowance, self.doubt, self.allowance == 0)
+
+    def below(self, level: int) -> Target:
+        """That a model's single score is under a level."""
+        return Target(NO_SCORE, 0, int(self.base[0] - level) + 1 - self.allowance, self.doubt)
+
+    def targets(self, label: int) -> list[Target]:
+        """The ways to lose a label: to each rival class, or past each end of its band."""
+        if self.cuts is not None:
+            low, high = np.r_[-OUT_OF_REACH, self.cuts, OUT_OF_REACH][label : label + 2]
+            return [self.below(low)] * int(low > -OUT_OF_REACH) + [self.at_least(high)] * int(high < OUT_OF_REACH)
+        targets = []
+        for rival, lead in enumerate((self.base[label] - self.base - self.allowance).tolist()):
+            if rival != label:
+                wins_ties = (rival < label) == self.first_wins
+                targets.append(
+                    Target(rival, label, lead + (not wins_ties), self.doubt, wins_ties and not self.allowance)
+                )
+        return targets
+
+    def decide(self, sums: np.ndarray, charges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's class and whether it is clear of a near-tie, from its leaves' sum per score and their charges."""
+        totals, clear = sums + self.base, np.empty(len(sums), bool)
+        if self.cuts is not None:
+            labels = self.cuts.searchsorted(totals[:, 0], side="right")
+        else:
+            labels = totals.argmax(axis=1) if self.first_wins else len(self.base) - 1 - totals[:, ::-1].argmax(axis=1)
+        sums = np.column_stack([sums, np.zeros_like(charges)])  # the last column is NO_SCORE's
+        for label in np.unique(labels).tolist():
+            rows = labels == label
+            plus, minus, need, *_ = np.array(self.targets(label), np.int64).reshape(-1, len(Target._fields)).T
+            clear[rows] = (sums[rows][:, plus] - sums[rows][:, minus] + charges[rows, None] < need).all(axis=1)
+        return labels, clear
 
     def wins_ties(self, label: np.ndarray | int) -> np.ndarray:
         """Whether each rival takes a tie from `label`."""
@@ -71,4 +124,13 @@ def scale_scores(forest: Forest, decision: Decision) -> Scoring:
         allowance=0 if by_leaf else error,
         doubt=(2 * int(n_terms) * error * bool(inexact.any())) if by_leaf else 2 * error + 1,
         first_wins=decision.ties != "last",
+        cuts=None if decision.cuts is None else _scale_cuts(np.asarray(decision.cuts, np.float64), scale),
+        scale=scale,
     )
+
+
+def _scale_cuts(cuts: np.ndarray, scale: float) -> np.ndarray:
+    """The least integer at or above each cut. A positive one stays so even if scaling it underflows."""
+    with np.errstate(over="ignore", under="ignore"):
+        levels = np.ceil(cuts * scale)
+    return np.clip(levels, np.where(cuts > 0, 1, -OUT_OF_REACH), OUT_OF_REACH).astype(np.int64)

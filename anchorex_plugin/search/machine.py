@@ -53,8 +53,13 @@ class Machine:
         query.calls += 1
         return self.checker.check()
 
-    def find_counterexample(self, box: np.ndarray) -> Finding:
+    def cancel_when(self, cancelled: Callable[[], bool]) -> None:
+        self.line.cancelled = cancelled
+
+    def find_counterexample(self, box: np.ndarray, label: int | None = None) -> Finding:
         """Look for a region of a box that clearly gets another label."""
+        if label is not None:
+            self.query.label = label
         outcome = self.check(box)
         if outcome != REFUTED:
             return Finding("none" if outcome == PROVEN else "timeout")

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from anchorex_plugin.ir.stats import Stats
 from anchorex_plugin.prover.checker import CompiledChecker
 from anchorex_plugin.search import steps
 from anchorex_plugin.search.checker import PROVEN
@@ -14,7 +15,7 @@ from anchorex_plugin.search.machine import Machine
 from anchorex_plugin.search.members import FEATURES, FRIENDS
 from anchorex_plugin.search.references import ANCHOR, CONFLICT
 from anchorex_plugin.search.schedule import Schedule
-from anchorex_plugin.search.task import Effort, Finding, Solution, Task
+from anchorex_plugin.search.task import Finding, Solution, Task
 
 _TIME_BEFORE_SHORTENING = 0.8
 _WORK_ON_OTHER_ORDERS = 0.25
@@ -75,5 +76,5 @@ class Searcher(Machine):
         features = search.ranked[: self.step(steps.CONCLUDE)].tolist()
         anchors, conflicts = np.flatnonzero(search.role == ANCHOR), np.flatnonzero(search.role == CONFLICT)
         seconds = time.perf_counter() - self.started
-        effort = Effort(seconds, query.calls, query.nodes, search.selection.nodes, search.near_ties, timed_out)
-        return Solution(box.copy(), features, anchors, conflicts, k_bound, minimal, shortest, obstacle, effort)
+        stats = Stats(seconds, query.calls, query.nodes, search.selection.nodes, search.near_ties, timed_out)
+        return Solution(box.copy(), features, anchors, conflicts, k_bound, minimal, shortest, obstacle, stats)

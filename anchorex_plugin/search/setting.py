@@ -33,8 +33,8 @@ def _classified_leaves(model: Model) -> np.ndarray | None:
     forest, scoring = model.forest, model.scoring
     if len(forest.target) != 1 or model.clauses or model.grid.is_pinned.any():
         return None
-    scored = (np.arange(len(model.classes)) == forest.target[0]) | (forest.target[0] < 0)
-    classes, clear = model.decide(scoring.base + scoring.scores * scored, scoring.charge)
+    scored = (np.arange(len(scoring.base)) == forest.target[0]) | (forest.target[0] < 0)
+    classes, clear = scoring.decide(scoring.scores * scored, scoring.charge)
     return np.column_stack([np.flatnonzero(model.forest.split < 0), classes]) if clear.all() else None
 
 

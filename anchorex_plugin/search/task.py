@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import astuple
 from typing import Literal, NamedTuple
 
 import numpy as np
+
+from anchorex_plugin.ir.stats import Stats
 
 
 class Task(NamedTuple):
@@ -21,6 +24,8 @@ class Task(NamedTuple):
     time_limit: float | None = None
     point: np.ndarray | None = None
     """The row's own values, from which a contrast measures its changes."""
+    among: np.ndarray | None = None
+    """A mask of the references that count, all of which lie in `outer`. By default, all of them."""
 
 
 class Finding(NamedTuple):
@@ -28,15 +33,6 @@ class Finding(NamedTuple):
 
     kind: Literal["clear", "tie", "none", "timeout"]
     region: np.ndarray | None = None
-
-
-class Effort(NamedTuple):
-    seconds: float
-    checker_calls: int
-    checker_nodes: int
-    search_nodes: int
-    near_ties: int
-    timed_out: bool
 
 
 class Solution(NamedTuple):
@@ -51,4 +47,8 @@ class Solution(NamedTuple):
     minimal: bool
     shortest: bool
     obstacle: Finding | None
-    effort: Effort
+    stats: Stats
+
+    @property
+    def effort(self) -> tuple:
+        return astuple(self.stats)
