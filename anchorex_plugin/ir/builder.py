@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from anchorex_plugin.ir.bands import with_bands
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import ModelError
 from anchorex_plugin.ir.fidelity import check_fidelity
@@ -49,6 +50,8 @@ class Builder:
         for array in arrays:
             digest.update(np.ascontiguousarray(array).data)
         digest.update(str(source.formula).encode())
+        if source.decision.cuts is not None:
+            digest.update(repr(source.cutoffs or list(source.decision.cuts)).encode())
         return digest.hexdigest()[:16]
 
     def build(self, domain: Domain) -> Model:
@@ -59,9 +62,9 @@ class Builder:
         return Model(self.source, forest, self.scoring, grid, tests, literals[: ends[0]], clauses)
 
 
-def read_model(model: Any) -> Model:
+def read_model(model: Any, *, cutoffs: Any = None, class_names: Any = None) -> Model:
     """Read an estimator, a pipeline, a booster or a model file into the IR, and check it against the original."""
-    source = read_source(model)
+    source = with_bands(read_source(model), cutoffs, class_names)
     ir = Builder(source).build(widest_domain(source))
     check_fidelity(ir)
     return ir

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from anchorex_plugin.ir.links import Link
 from anchorex_plugin.ir.table import Level, Quirks, Table
 
 
@@ -51,6 +52,8 @@ class Tree:
     """The one class that this tree scores. Either all of a model's trees have one, or none has."""
     override: np.ndarray | None = None
     """A position in `Source.overrides`, or -1."""
+    margin: np.ndarray | None = None
+    """For a lone tree whose `scores` are votes: the whole margin at each leaf."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +81,12 @@ class Source:
 
     description: str
     classes: tuple[Level, ...]
+    """Empty for a regressor, until `ir.bands.with_bands` cuts its score. Its trees have the target 0."""
     inputs: tuple[Input, ...]
     trees: Sequence[Tree]
     decision: Decision
     predict: Callable[[Table], np.ndarray]
-    """The real model's labels."""
+    """The real model's labels, or a regressor's values."""
     names: tuple[Hashable, ...] | None = None
     overrides: Sequence[Override] = ()
     transform: Callable[[Table], np.ndarray] | None = None
@@ -99,3 +103,13 @@ class Source:
     quirks: Quirks = field(default_factory=Quirks)
     formula: Any = None
     """A `Circuit` with an input per column, for a model that has one in place of trees."""
+    score: Callable[[Table], np.ndarray] | None = None
+    """The real model's values for a regressor, or its probabilities as rows by classes."""
+    link: Link | None = None
+    """From the margin to a regressor's value, or to the probability of the second of two classes."""
+    margins: Callable[[Table], np.ndarray] | None = None
+    """The library's own totals of base and leaves: rows by classes, or one per row for the last class alone."""
+    cutoffs: tuple[float, ...] = ()
+    """The levels of the score at which `ir.bands.with_bands` has cut it."""
+    stamp: Callable[[], Hashable] | None = None
+    """A value that changes when the library's model is changed in place."""
