@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -14,6 +13,7 @@ from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.features import Category, Feature, Number
 from anchorex_plugin.ir.floats import EXACT_INTEGERS, FLOAT32_LIMIT, FLOAT64_MAX, from_rank, to_rank
 from anchorex_plugin.ir.forest import distinct_rows
+from anchorex_plugin.ir.quiet import quietly
 from anchorex_plugin.ir.source import Input, Source
 from anchorex_plugin.ir.table import InputFormat, Level, Table
 
@@ -36,7 +36,7 @@ class Prober:
 
     def run(self, table: Table) -> np.ndarray:
         """The model columns of some rows."""
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with quietly(self.source):
             transform = self.source.transform or Table.to_numpy
             return np.asarray(transform(table), np.float64)
 
@@ -147,7 +147,7 @@ def accepts_levels(source: Source, domain: Domain, i: int, levels: Sequence[Leve
     points = np.tile(wider.origin, (len(levels), 1))
     points[:, i] = wider.limits[1, i] - np.arange(len(levels))
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly(source):
             source.predict(wider.decode(points))
     except Exception:  # as in `Prober.try_values`
         return False

@@ -41,6 +41,12 @@ class Quirks:
     """A tiny number that the model reads as zero, except in a sparse matrix or a polars frame."""
     rounds_objects: bool = False
     """An array of objects is rounded to float32."""
+    wide_integers: tuple[int, ...] = ()
+    """Columns in which a step computes in float32 or less for Booleans and integers of under 32 bits."""
+    strict_bools: tuple[int, ...] = ()
+    """Categories in which a step may tell True from 1, and False from 0."""
+    assumes: tuple[str, ...] = ()
+    """What the adapter has to assume, as clauses for the `Given:` line."""
 
 
 @dataclass(frozen=True)

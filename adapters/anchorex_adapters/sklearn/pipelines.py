@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,7 @@ from anchorex_adapters.sklearn.estimators import OnTable, names_in
 from anchorex_adapters.sklearn.sparsity import mark_gaps, on_sparse_input, without_dense_zero
 from anchorex_adapters.sklearn.tracing import Column, Trace, flatten
 from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_plugin.ir.quiet import quietly
 from anchorex_plugin.ir.source import Input, Source
 from anchorex_plugin.ir.table import Coded, Quirks, Table
 
@@ -43,7 +43,7 @@ def put_behind(steps: Sequence[Any], inner: Source, model: Any, core: Any) -> So
     inputs = tuple(map(trace.input, range(width)))
 
     typed = {columns[j].raw: inputs[columns[j].raw].levels for j in inner.quirks.category_typed or ()}
-    run = OnTable(_Steps(tuple(steps)), names, typed, as_objects=tuple(trace.as_objects))
+    run = OnTable(Steps(tuple(steps)), names, typed, as_objects=tuple(trace.as_objects))
     sample = _sample_output(run, inputs)
     is_number = np.array([inputs[column.raw].kind != "category" for column in columns])
     if sparse.issparse(sample):
@@ -63,7 +63,7 @@ def put_behind(steps: Sequence[Any], inner: Source, model: Any, core: Any) -> So
 
 
 @dataclass(frozen=True)
-class _Steps:
+class Steps:
     steps: tuple[Any, ...]
 
     def __call__(self, rows: Any) -> Any:
@@ -104,7 +104,7 @@ def _sample_output(run: OnTable, inputs: tuple[Input, ...]) -> Any:
     first = np.zeros(1, np.intp)
     coded = {j: Coded(first, (*raw.levels, np.nan)) for j, raw in enumerate(inputs) if raw.kind == "category"}
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             return run(Table(tuple(range(len(inputs))), np.zeros((1, len(inputs))), coded))
     except (TypeError, ValueError) as error:
         raise UnsupportedModelError(f"The steps fail on a row of zeros and known levels: {error}") from error
@@ -130,4 +130,5 @@ def _quirks(trace: Trace, columns: list[Column], inner: Quirks, sample: Any, typ
         sparse_nan=inner.sparse_nan,
         none_refused=tuple(sorted(trace.keep_none - trace.levels.keys())),
         ascii_levels=inner.ascii_levels and bool(typed),
+        assumes=inner.assumes,
     )

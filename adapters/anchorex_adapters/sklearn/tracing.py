@@ -31,6 +31,8 @@ from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.source import Input
 from anchorex_plugin.ir.table import Level
 
+_RESAMPLING_PIPELINE = ("imblearn.pipeline", "Pipeline")
+
 
 @dataclass(frozen=True)
 class Column:
@@ -93,12 +95,20 @@ class Trace:
         return Input("real" if raw in self.read else "ignored", sentinels=tuple(map(float, markers)))  # type: ignore[arg-type]
 
 
+def pipeline_steps(model: Any) -> list[Any] | None:
+    """For a pipeline, the steps that run at prediction, the last one included."""
+    if type(model) is not Pipeline and (type(model).__module__, type(model).__name__) != _RESAMPLING_PIPELINE:
+        return None
+    *steps, last = (step for _, step in model.steps)
+    return [step for step in steps if type(model) is Pipeline or not hasattr(step, "fit_resample")] + [last]
+
+
 def flatten(steps: Iterable[Any]) -> list[Any]:
     """The steps that do something, without the pipelines and frozen estimators around them."""
     flat = []
     for step in steps:
-        if type(step) is Pipeline:
-            flat += flatten(part for _, part in step.steps)
+        if (parts := pipeline_steps(step)) is not None:
+            flat += flatten(parts)
         elif type(step) is FrozenEstimator:
             flat += flatten([step.estimator])
         elif step not in (None, "passthrough") and not _is_identity(step):
