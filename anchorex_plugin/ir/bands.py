@@ -80,13 +80,13 @@ def real_scores(source: Source, table: Table, classes: np.ndarray | None = None)
 
 def margin_only(source: Source) -> Source:
     """The source with the margin as its one sum, and a link that rises. Its classes stand until it is `cut`."""
-    if source.link is None or source.score is None:
-        raise UnsupportedModelError(
-            f"{source.description} has {len(source.classes)} classes, and only a regressor or a binary classifier has "
-            "one score to cut or bound."
-            if len(source.classes) > 2
-            else f"{source.description} gives no probability that follows from the sum of its leaves."
+    if len(source.classes) > 2 and source.decision.cuts is None:
+        raise InputError(
+            f"{source.description} has {len(source.classes)} classes. Only a regressor or a classifier with two "
+            "classes has one score to cut or bound."
         )
+    if source.link is None or source.score is None:
+        raise UnsupportedModelError(f"{source.description} gives no probability that follows from its leaves' sum.")
     sign, last = 1.0 if source.link.rising else -1.0, len(source.decision.base) - 1
 
     def margin_tree(tree: Tree) -> Tree:

@@ -1,5 +1,6 @@
 """The errors that anchorex raises, and the import of optional libraries."""
 
+from collections.abc import Container, Iterable
 from importlib import import_module
 from types import ModuleType
 
@@ -23,6 +24,10 @@ class ModelError(AnchorexError, ValueError):
 class UnsupportedModelError(ModelError, TypeError):
     """A model, or a part of one, for which no rule can be proven."""
 
+    def __str__(self) -> str:
+        way_on = " ReasonExplainer gives measured reasons, without proofs, for any model that can predict."
+        return super().__str__().replace(way_on, "") + way_on
+
 
 class MissingFileError(AnchorexError, FileNotFoundError):
     """A path that holds no file."""
@@ -30,6 +35,21 @@ class MissingFileError(AnchorexError, FileNotFoundError):
 
 class MissingExtraError(AnchorexError, ImportError):
     """An optional library that is not installed."""
+
+
+def expect(holds: object, fault: str) -> None:
+    """Refuse a damaged model."""
+    if not holds:
+        raise ModelError(f"The model is damaged: {fault}.")
+
+
+def expect_known(found: Iterable[str], known: Container[str], where: str) -> None:
+    """Refuse what a later release of a library may have added, since it could change a prediction."""
+    if unknown := sorted(name for name in found if name not in known):
+        raise UnsupportedModelError(
+            f"{where} has {', '.join(map(repr, unknown[:5]))}, which this release of anchorex does not know and which "
+            "could change a prediction. A later release may read it."
+        )
 
 
 def require(module: str) -> ModuleType:

@@ -12,7 +12,7 @@ _N_PROBES = 400
 _MAX_VALUES = 1 << 21
 
 
-def check_fidelity(model: Model, references: np.ndarray | None = None) -> None:
+def check_fidelity(model: Model, references: np.ndarray | None = None, thorough: bool = True) -> None:
     """Compare labels on reference points and on probes at and beside thresholds. Near-ties may differ."""
     domain, rng = model.theory, np.random.default_rng(0)
     most = max(8, _MAX_VALUES // max(1, len(domain.names)))

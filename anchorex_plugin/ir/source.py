@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from anchorex_plugin.ir.intermediates import Intermediate
 from anchorex_plugin.ir.links import Link
 from anchorex_plugin.ir.table import Level, Quirks, Table
 
@@ -23,6 +24,8 @@ class Input:
     """No other level can be trusted to `transform`, even if `predict` accepts it."""
     sentinels: tuple[float, ...] = ()
     """Raw numbers at which `transform` is not monotone, such as an imputer's `missing_values`."""
+    complete: bool = False
+    """No proof may cover a missing value here, even if `predict` accepts one."""
 
 
 @dataclass(frozen=True)
@@ -113,3 +116,7 @@ class Source:
     """The levels of the score at which `ir.bands.with_bands` has cut it."""
     stamp: Callable[[], Hashable] | None = None
     """A value that changes when the library's model is changed in place."""
+    widen: Callable[[int], Source] | None = None
+    """For a model that does not state how many columns it takes: its source for rows with more than `inputs`."""
+    intermediates: Sequence[Intermediate] = ()
+    """Where `transform` is monotone only in a range, in bins or up to rounding: in the order of its steps."""
