@@ -66,7 +66,7 @@ def marked_up_explanation():
 def test_users_text_stays_text_in_every_display():
     explanation = marked_up_explanation()
     shown = [explanation, *explanation, explanation.summary(1), explanation.contrasts, explanation.contrasts[0]]
-    for html in [explanation.to_html(), *(thing._repr_html_() for thing in shown)]:
+    for html in [explanation.to_html(examples=10), *(thing._repr_html_() for thing in shown)]:
         page = Page(html)
         assert not page.tags & {"script", "img", "link"}
         assert all(value.startswith("#") for name, value in page.attributes if name in ("href", "src"))
@@ -75,7 +75,7 @@ def test_users_text_stays_text_in_every_display():
 
 def test_the_report_shows_anchors_evidence_contrasts_and_the_summary():
     explanation = full_explanation()
-    page = Page(explanation.to_html())
+    page = Page(explanation.to_html(examples=10))
     first = page.rows.index(["Row", "Label", "job", "age", "gain"])
     assert page.rows[first + 1 : first + 5] == [
         ["this row", "high (predicted)", "Exec", "40", "2.5"],

@@ -9,6 +9,10 @@ from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.reading import read_points, read_rows
 from anchorex_plugin.results.answers import Contrast, Contrasts
 from anchorex_plugin.results.explanation import AnchoredExplanation
+from anchorex_plugin.results.output import Output
+from anchorex_plugin.results.per_row import PerRow
+from anchorex_plugin.results.reason import Reason
+from anchorex_plugin.results.reasons import Reasons
 from anchorex_plugin.results.rule import Evidence, References, Rule, Stats
 
 JOBS = ("Clerk", "Exec", "Farmer", "Prof", "Sales")
@@ -79,3 +83,25 @@ def full_explanation():
         Contrast(rule.prediction, rule.row, True, ("age",), rule.row | {"age": 18.0}, "other", True) for rule in rules
     )
     return make_explanation(rules, PEOPLE).with_contrasts(contrasts).with_summary(2)
+
+
+BANDS = Output(("low", "high"), (0.2,), "probability of 1", (0, 1))
+
+
+def make_reason(conditions=CONDITIONS[:1], domain=DOMAIN, row=PEOPLE[:1], **fields):
+    figures = {"n_judged": 73, "n_agreeing": 70, "precision_bound": 0.897, "coverage": 0.21, "base_rate": 0.3}
+    fields = {"prediction": "high", "goal": 0.95, **figures, **fields}
+    return Reason(conditions=conditions, domain=domain, point=read_points(row, domain)[0], **fields)
+
+
+def full_reasons():
+    """All of `PEOPLE`, with scores. The first three share a reason and its proof."""
+    shared = {"output": BANDS, "references": REFERENCES}
+    distinct = [
+        make_reason(proof=anchored_rule(output=BANDS), **shared),
+        make_reason((Interval("gain", np.inf, -np.inf, True),), n_judged=0, n_agreeing=0, precision_bound=0, **shared),
+        make_reason((Levels("job", ("Clerk", "Sales")), Interval("owner", high=0.0)), prediction="low", **shared),
+    ]
+    scores = np.array([0.9, 0.2, 0.51234567, 0.7, 0.19999, 0.01])
+    reasons = PerRow(distinct, [0, 0, 0, 1, 2, 2], read_points(PEOPLE, DOMAIN), scores)
+    return Reasons(reasons, REFERENCES.table, PEOPLE.index, "HandmadeClassifier", "0123456789abcdef")

@@ -152,7 +152,7 @@ def test_the_given_line_stays_short_on_a_wide_model():
     form = InputFormat(dtypes=("float32",) * 1600)
     domain = Domain(names, features, frozenset(names[:700]), clauses, quirks=Quirks(form_matters=True), form=form)
     assert given_text(domain, first=["p600"]) == (
-        "Given: all 1,600 features are integers; 0 <= p600 <= 255; 0 <= p0 <= 255; 1,598 more declared ranges; "
+        "Given: all 1,600 features are integers; 0 <= p600 <= 255; 0 <= p0 <= 255; 1,598 more ranges; "
         "c0; c1; 48 more constraints; no missing values except in p600, p0, p1 and 697 more; dense float32 input."
     )
 

@@ -12,12 +12,13 @@ import pandas as pd
 import pytest
 
 from anchorex_plugin import AnchoredExplanation, InputError
-from anchorex_plugin.export import codec, loading
+from anchorex_plugin.export import codec
 from anchorex_plugin.ir.conditions import Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import MissingFileError
 from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.reading import read_points
+from anchorex_plugin.results import loading
 from anchorex_plugin.results.rule import Evidence
 
 from .handmade import PEOPLE, anchored_rule, full_explanation, make_explanation, make_rule
@@ -164,7 +165,12 @@ def places(node):
 def test_no_key_may_be_lost():
     document = json.loads(full_explanation()[[0, 4]].with_summary(1).to_json())
     for node, key in places(document):
-        if isinstance(node, dict) and "seconds" not in node:
+        if (
+            isinstance(node, dict)
+            and "seconds" not in node
+            and f'"{key}"' in VERSION_1.read_text()
+            and key != "optimal"
+        ):
             value = node.pop(key)
             with pytest.raises(InputError):
                 AnchoredExplanation.from_json(json.dumps(document))

@@ -70,6 +70,9 @@ def main() -> None:
 @_names_option("--fixed", "Features that a contrast cannot change. Implies --contrast.")
 @click.option("--summary", type=click.IntRange(1), metavar="N", help="Add the N rules that cover the most rows.")
 @click.option(
+    "--examples", type=click.IntRange(0), default=0, metavar="N", help="In a report, show N reference rows per rule."
+)
+@click.option(
     "--method",
     type=click.Choice(["box", "sat"]),
     default="box",

@@ -13,7 +13,7 @@ import pandas as pd
 from anchorex_plugin.cli.cells import Cells
 from anchorex_plugin.cli.columns import model_columns, resolve
 from anchorex_plugin.cli.exits import Status, remark, show, stop
-from anchorex_plugin.cli.formats import FORMATS
+from anchorex_plugin.cli.formats import write_as
 from anchorex_plugin.cli.sheet import read_sheet
 from anchorex_plugin.explainer import AnchoredExplainer
 from anchorex_plugin.export.files import write_atomically
@@ -42,6 +42,7 @@ class Request:
     contrast: bool
     fixed: list[str]
     summary: int | None
+    examples: int
     method: Literal["box", "sat"]
     jobs: int
     integers: list[str]
@@ -125,7 +126,7 @@ def _deliver(explanation: AnchoredExplanation, request: Request, remarks: list[s
     if request.summary is not None:
         explanation = explanation.with_summary(request.summary)
     suffix = request.output.suffix[1:].lower() if request.output else ""
-    text = FORMATS.get(request.style or suffix, FORMATS["text"])(explanation)
+    text = write_as(request.style or suffix, explanation, request.examples)
     if request.output is None:
         show(text)
     else:

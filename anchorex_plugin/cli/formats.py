@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -32,9 +31,8 @@ def _inert(value: Any) -> Any:
     return _FORMULA_START.sub("'", value) if isinstance(value, str) else value
 
 
-FORMATS: dict[str, Callable[[AnchoredExplanation], str]] = {
-    "text": lambda explanation: f"{explanation}\n",
-    "json": AnchoredExplanation.to_json,
-    "csv": to_csv,
-    "html": AnchoredExplanation.to_html,
-}
+def write_as(style: str, explanation: AnchoredExplanation, examples: int) -> str:
+    """Plain text, unless the style is one of the others."""
+    if style == "html":
+        return explanation.to_html(examples=examples)
+    return explanation.to_json() if style == "json" else to_csv(explanation) if style == "csv" else f"{explanation}\n"

@@ -44,10 +44,10 @@ def run(model: Path, rules: Path, time_limit: float | None) -> None:
 
 def _report(rule: Rule, verdict: Verdict) -> str:
     if verdict.holds:
-        return str(verdict)
+        return verdict.headline
     claim = f"  Rule: IF {one_line(rule)} THEN {name_text(rule.prediction)}"
     if verdict.counterexample is None:
-        return f"{verdict}\n{claim}"
+        return f"{verdict.headline}\n{claim}"
     # A verdict's own text cuts a long row short, and a counterexample is of use only whole.
     row = row_text(verdict.counterexample, most=len(verdict.counterexample))
     return f"FAILS: the model predicts {name_text(verdict.label)} for a covered row.\n{claim}\n  Counterexample: {row}"

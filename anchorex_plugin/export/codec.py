@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from datetime import date
 from functools import cache
@@ -58,7 +58,7 @@ def encode(value: Any, hint: Any) -> Any:
         return {"type": type(value).__name__.lower(), **encode(value, type(value))}
     if origin in (tuple, frozenset):
         return [encode(item, args[0]) for item in (value if origin is tuple else sorted(value, key=repr))]
-    if origin is dict:
+    if origin in (dict, Mapping):
         return [[encode(key, args[0]), encode(item, args[1])] for key, item in value.items()]
     if origin is Literal:
         return value
@@ -85,7 +85,7 @@ def decode(data: Any, hint: Any, where: str = "") -> Any:
                 return decode({key: item for key, item in data.items() if key != "type"}, option, where)
     if origin in (tuple, frozenset) and kind is list:
         return origin(decode(item, args[0], f"{where}[{i}]") for i, item in enumerate(data))
-    if origin is dict and kind is list and all(type(pair) is list and len(pair) == 2 for pair in data):
+    if origin in (dict, Mapping) and kind is list and all(type(pair) is list and len(pair) == 2 for pair in data):
         return {decode(key, args[0], where): decode(item, args[1], where) for key, item in data}
     if isinstance(hint, type) and is_dataclass(hint) and kind is dict:
         expected = _fields(hint)

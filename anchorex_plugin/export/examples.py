@@ -1,31 +1,27 @@
-"""The rows shown under a rule: the explained one, its anchors and its conflicts."""
+"""The rows shown under a result: the explained one and, if asked for, the nearest references that it covers."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from anchorex_plugin.export.phrases import value_text
+from anchorex_plugin.export.views import ResultView
 from anchorex_plugin.ir.features import Feature, Number
-
-if TYPE_CHECKING:
-    from anchorex_plugin.results.rule import Rule
-
-MOST_SHOWN = 10
 
 
 class Example(NamedTuple):
     role: str
-    """"explained", "anchor" or "conflict"."""
+    """"explained", "anchor", "conflict" or, under a reason, "reference"."""
     name: Hashable
     """A reference's entry in the references' index."""
     label: Hashable
     cells: list[str]
 
 
-def examples(rule: Rule) -> list[Example]:
+def examples(rule: Any, most: int) -> list[Example]:
     """Only the rule's features are shown, so a report holds no more of the references than its argument needs."""
     at = [rule.domain.position[name] for name in rule.features]
 
@@ -33,18 +29,24 @@ def examples(rule: Rule) -> list[Example]:
         return [_cell(rule.domain.features[i], point.item(i)) for i in at]
 
     rows = [Example("explained", None, rule.prediction, cells(rule.point))]
-    if (references := rule.references) is None:
+    if (references := rule.references) is None or not most:
         return rows
-    for role, positions in ("anchor", rule.anchors), ("conflict", rule.conflicts):
+    if rule.noun == "rule":
+        groups = {"conflict": rule.conflicts, "anchor": rule.anchors}
+    else:
+        groups = {"reference": np.flatnonzero(rule.meets(rule.domain.encode(references.table)))}
+    for role, positions in groups.items():
         points = rule.domain.encode(references.table.take(positions))
-        for i in _nearest_first(points[:, at], rule.point[at], rule, at)[:MOST_SHOWN]:
+        # Conflicts come first, as they are the surprise, but leave the anchors half of the room.
+        room = max(most // 2, most - rule.k) if role == "conflict" else most + 1 - len(rows)
+        for i in _nearest_first(points[:, at], rule.point[at], rule, at)[:room]:
             rows.append(
                 Example(role, references.index[positions[i]], references.labels[positions[i]], cells(points[i]))
             )
     return rows
 
 
-def _nearest_first(values: np.ndarray, centre: np.ndarray, rule: Rule, at: list[int]) -> np.ndarray:
+def _nearest_first(values: np.ndarray, centre: np.ndarray, rule: ResultView, at: list[int]) -> np.ndarray:
     """A number's distance is a share of the widest; another level, or a gap on one side only, counts 1."""
     is_number = np.array([isinstance(rule.domain.features[i], Number) for i in at], bool)
     differs = (values != centre) & ~(np.isnan(values) & np.isnan(centre))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from anchorex_plugin.export import examples, phrases, printing
+from anchorex_plugin.export import examples, phrases, printing, reason_text
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @cache
 def environment() -> Environment:
-    """Auto-escaping templates from `results/templates`, with the `name`, `value` and `counted` filters."""
+    """Auto-escaping templates from `export/templates`, with the `name`, `value` and `counted` filters."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
@@ -24,7 +24,9 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(name=phrases.name_text, value=phrases.value_text, counted=phrases.counted)
-    templates.globals.update(printing=printing, phrases=phrases, examples=examples.examples, zip=zip)
+    templates.globals.update(
+        printing=printing, reasons=reason_text, phrases=phrases, examples=examples.examples, zip=zip
+    )
     return templates
 
 

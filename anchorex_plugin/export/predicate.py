@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,6 @@ from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category, Feature, Number, OneHot
 from anchorex_plugin.ir.table import Level
 from anchorex_plugin.reading import find_columns, plain
-
-if TYPE_CHECKING:
-    from anchorex_plugin.results.rule import Rule
 
 Test = str | bool
 """An expression, or its value where that is the same for every row."""
@@ -50,16 +47,17 @@ def chain(parts: Sequence[str], operator: str) -> str:
     return parts[0] if len(parts) == 1 else f"({operator.join(parts)})"
 
 
-def predicate(rule: Rule, dialect: Dialect, columns: Sequence[Hashable] | None) -> str:
-    """The rule's conditions, then the rest of its domain."""
-    domain = rule.domain
+def predicate(
+    stated: Sequence[Condition] | None, domain: Domain, dialect: Dialect, columns: Sequence[Hashable] | None
+) -> str:
+    """The stated conditions, then the rest of the domain. None covers no row."""
     writer = _Writer(domain, dialect, _column_names(domain, columns))
-    conditions: dict[Hashable, Condition] = {condition.feature: condition for condition in rule.conditions}
+    conditions: dict[Hashable, Condition] = {condition.feature: condition for condition in stated or ()}
     for feature in domain.features:
         conditions.setdefault(feature.name, _anything(feature))
     tests = [test for condition in conditions.values() for test in writer.in_domain_and_meets(condition)]
     tests += [writer.any([writer.meets(condition) for condition in clause.conditions]) for clause in domain.clauses]
-    return dialect.finish(writer.all([bool(rule.exists), *tests]), next(iter(writer.columns.values())))
+    return dialect.finish(writer.all([stated is not None, *tests]), next(iter(writer.columns.values())))
 
 
 def _anything(feature: Feature) -> Condition:

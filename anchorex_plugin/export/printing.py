@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from typing import Any, cast
 
 from anchorex_plugin.export.phrases import (
     changes,
@@ -13,49 +13,77 @@ from anchorex_plugin.export.phrases import (
     listed,
     name_text,
     names_text,
+    value_text,
 )
+from anchorex_plugin.export.views import ResultView, RuleView
 from anchorex_plugin.ir.conditions import Interval
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Category, Number, OneHot
-
-if TYPE_CHECKING:
-    from anchorex_plugin.results.rule import Rule
+from anchorex_plugin.ir.table import InputFormat
 
 
-def rule_text(rule: Rule) -> str:
+def rule_text(rule: RuleView) -> str:
     if rule.exists:
-        lines = ["IF   " + "\nAND  ".join(premises(rule)), f"THEN {conclusion(rule)}", *guarantees(rule)]
+        lines = ["IF   " + "\nAND  ".join(premises(rule)), f"THEN {conclusion(rule)}", score_text(rule)]
+        lines += guarantees(rule)
     else:
-        lines = [absence(rule), evidence_text(rule)]
+        lines = [absence(rule), score_text(rule), evidence_text(rule)]
     given = given_text(rule.domain, (*rule.features, *rule.avoid))
     return "\n".join(filter(None, [*lines, given]))
 
 
-def premises(rule: Rule) -> list[str]:
+def premises(rule: ResultView) -> list[str]:
     """Each condition with short numbers."""
     return [condition_text(condition, rule.domain) for condition in rule.rounded] or ["any input"]
 
 
-def one_line(rule: Rule) -> str:
+def one_line(result: ResultView) -> str:
     """The conditions alone, or why there are none."""
-    return conjunction(premises(rule)) if rule.exists else f"{absence(rule)} {evidence_text(rule)}".strip()
+    if result.exists:
+        return conjunction(premises(result))
+    rule = cast(RuleView, result)  # a reason always exists
+    return f"{absence(rule)} {evidence_text(rule)}".strip()
 
 
 def conjunction(texts: Sequence[str]) -> str:
     return " AND ".join(f"({text})" if " or " in text and len(texts) > 1 else text for text in texts)
 
 
-def conclusion(rule: Rule) -> str:
-    return f"the model predicts {name_text(rule.prediction)}, for every such input (proven)"
+def conclusion(rule: RuleView) -> str:
+    return f"the model predicts {outcome(rule)}, for every such input (proven)"
 
 
-def guarantees(rule: Rule) -> list[str]:
+def outcome(result: ResultView) -> str:
+    """The prediction, with its range of scores if cut-offs made it."""
+    band = band_text(result.output, result.prediction)
+    return name_text(result.prediction) + (band and f" ({band})")
+
+
+def band_text(output: Any, prediction: Hashable) -> str:
+    if (band := output.band(prediction)) is None:
+        return ""
+    (low, high), name = map(value_text, band), output.score_name
+    return f"{name} < {high}" if low == "-inf" else f"{name} >= {low}" if high == "inf" else f"{low} <= {name} < {high}"
+
+
+def score_text(result: ResultView) -> str:
+    """The explained row's own score, with the digits that it takes to stay in its band."""
+    if result.score is None:
+        return ""
+    low, high = result.output.band(result.prediction) or (-float("inf"), float("inf"))
+    first = max(4, len(f"{abs(result.score):.0f}"))
+    shorter = (float(f"{result.score:.{digits}g}") for digits in range(first, 17))
+    shown = next((short for short in shorter if low <= short < high), result.score)
+    return f"This row's {result.output.score_name} is {value_text(shown)}."
+
+
+def guarantees(rule: RuleView) -> list[str]:
     """What is proven beyond the prediction, and what is not."""
-    lines = _anchoring(rule) if rule.digest.n_references else ["No references were given, so the rule has no anchors."]
+    lines = _anchoring(rule) if rule.n_references else ["No references were given, so the rule has no anchors."]
     if rule.avoid:
         lines.append(f"It holds whatever the value of {names_text(rule.avoid, most=12)}.")
     if rule.objective == "shortest":
-        pure = " and excludes the references labelled otherwise" * bool(rule.digest.n_references)
+        pure = " and excludes the references labelled otherwise" * bool(rule.n_references)
         claim = f"No {_rival(rule)} has fewer features{pure}{_tie_caveat(rule)}."
         lines.append(claim if rule.shortest else "A rule with fewer features may exist.")
     if not rule.minimal:
@@ -65,7 +93,7 @@ def guarantees(rule: Rule) -> list[str]:
     return lines
 
 
-def _anchoring(rule: Rule) -> list[str]:
+def _anchoring(rule: RuleView) -> list[str]:
     covers = f"Covers {rule.k:,} of {counted(rule.n_same_label, 'reference')} labelled {name_text(rule.prediction)}"
     if rule.optimal:
         best = f"no {_rival(rule)} covers more{_tie_caveat(rule)}."
@@ -75,29 +103,30 @@ def _anchoring(rule: Rule) -> list[str]:
         return [f"{covers} and none labelled otherwise;", best]
     positions = listed([str(position) for position in rule.conflicts])
     aside = f"Set aside: {counted(len(rule.conflicts), 'conflicting reference')} (at {positions})"
+    apart = "no split of the model" + " outside the avoided features" * bool(rule.avoid)
     return [
         f"{covers} and {len(rule.conflicts):,} labelled otherwise;",
         best,
-        f"{aside}, which no split of the model separates from this row.",
+        f"{aside}, which {apart} separates from this row.",
     ]
 
 
-def _rival(rule: Rule) -> str:
+def _rival(rule: RuleView) -> str:
     return "rule over the model's splits" + (f" that avoids {names_text(rule.avoid)}" if rule.avoid else "")
 
 
-def _tie_caveat(rule: Rule) -> str:
+def _tie_caveat(rule: RuleView) -> str:
     return " without covering a floating-point near-tie" if rule.stats.near_ties else ""
 
 
-def absence(rule: Rule) -> str:
+def absence(rule: RuleView) -> str:
     """The headline of a result that holds no rule."""
     without = f" without {names_text(rule.avoid, most=12)}" if rule.avoid else ""
-    outcome = "was found" if rule.exists is None else "exists"
-    return f"NO RULE{without} {outcome} for this row, which the model labels {name_text(rule.prediction)}."
+    status = "was found" if rule.exists is None else "exists"
+    return f"NO RULE{without} {status} for this row, which the model labels {outcome(rule)}."
 
 
-def evidence_text(rule: Rule) -> str:
+def evidence_text(rule: RuleView) -> str:
     """Why there is no rule."""
     evidence = rule.evidence
     if evidence is None:
@@ -114,7 +143,7 @@ def evidence_text(rule: Rule) -> str:
     return f"{where} label hangs on floating-point rounding, so it cannot be promised."
 
 
-def evidence_changes(rule: Rule) -> dict[Hashable, tuple[str, str]]:
+def evidence_changes(rule: RuleView) -> dict[Hashable, tuple[str, str]]:
     """How the row in evidence differs from the explained one. For a reference, only the avoided features count."""
     if rule.evidence is None or rule.evidence.row is None:
         return {}
@@ -123,8 +152,13 @@ def evidence_changes(rule: Rule) -> dict[Hashable, tuple[str, str]]:
     return {name: change for name, change in changes(rule.row, rule.evidence.row).items() if name in names}
 
 
-def given_text(domain: Domain, first: Sequence[Hashable] = ()) -> str:
-    """What a proof assumed, in one line. Long lists name the features in `first` and count the rest."""
+def given_text(domain: Domain | None, first: Sequence[Hashable] = (), forms: Sequence[InputFormat] = ()) -> str:
+    """What a proof assumed, in one line. Long lists name the features in `first` and count the rest.
+
+    `forms` are the forms of input that it holds for, if not just the domain's own.
+    """
+    domain = domain or Domain((), ())
+    forms = forms or [domain.form] * domain.quirks.form_matters
     leading = set(first)
     features = sorted(domain.features, key=lambda feature: feature.name not in leading)
     numbers = [f for f in features if isinstance(f, Number)]
@@ -135,22 +169,23 @@ def given_text(domain: Domain, first: Sequence[Hashable] = ()) -> str:
             subject = f"all {len(group):,} features"
         return subject and f"{subject} {one if len(group) == 1 else many}"
 
-    ranges = [text for f in numbers if f.declared and f.kind != "bool" and (text := _range_text(f, domain))]
+    ranges = [text for f in numbers if f.kind != "bool" and (text := _range_text(f, domain))]
     parts = [
         state([f for f in numbers if f.kind == "integer"], "is an integer", "are integers"),
         state([f for f in numbers if f.kind == "bool"], "is Boolean", "are Boolean"),
         state([f for f in features if isinstance(f, Category)], "takes a known level", "take known levels"),
         state([f for f in features if isinstance(f, OneHot)], "is a one-hot group", "are one-hot groups"),
-        *_first_few(ranges, "declared range"),
+        *_first_few(ranges, "range"),
         *_first_few(list(dict.fromkeys(name_text(clause.text) for clause in domain.clauses)), "constraint"),
+        *getattr(domain.quirks, "assumes", ()),
         _missing_text([feature.name for feature in features], domain),
-        f"{domain.form} input" if domain.quirks.form_matters else "",
+        f"{', or '.join(map(str, forms))} input" if forms else "",
     ]
     return f"Given: {'; '.join(filter(None, parts))}." if any(parts) else ""
 
 
 def _range_text(feature: Number, domain: Domain) -> str:
-    """An end that the user left open holds the largest value that the type or the model takes, which is no news."""
+    """An end that was left open holds the largest value that the type or the model takes, which is no news."""
     low, high = (end if abs(end) < 2**53 else end * float("inf") for end in (feature.low, feature.high))
     is_open = low == -float("inf") and high == float("inf")
     return "" if is_open else condition_text(Interval(feature.name, low, high), domain)

@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, Context, Decimal
 
 import numpy as np
 
-from anchorex_plugin.ir.conditions import Interval
+from anchorex_plugin.ir.conditions import Condition, Interval
 
 DIGITS = 4
 _ALMOST_ZERO = 1e-30
@@ -20,10 +20,27 @@ _PLAIN_UNDER = 1e9
 def round_inward(interval: Interval, held: np.ndarray) -> Interval:
     """An interval with short bounds that lies within this one and still holds the values `held`."""
     held = held[~np.isnan(held)]
-    if interval.low > interval.high or not len(held):
+    if interval.low > interval.high:
         return interval
-    low, high = _round_up(interval.low, held.min().item()), -_round_up(-interval.high, -held.max().item())
+    low = _round_up(interval.low, held.min(initial=interval.high).item())
+    high = -_round_up(-interval.high, -held.max(initial=low).item())
     return replace(interval, low=low + 0.0, high=high + 0.0)
+
+
+def holding(short: Condition, exact: Condition, value: float) -> Condition:
+    """A rounded condition, with more digits where it would otherwise lose one more value."""
+    if isinstance(short, Interval) and isinstance(exact, Interval):
+        if exact.low <= value < short.low:
+            return replace(short, low=_round_up(exact.low, value) + 0.0)
+        if exact.high >= value > short.high:
+            return replace(short, high=-_round_up(-exact.high, -value) + 0.0)
+    return short
+
+
+def round_outward(low: float, high: float) -> tuple[float, float]:
+    """A short range that holds this one, and is wider by at most a fiftieth."""
+    slack = (high - low) / 100 or abs(high) / 1e6
+    return -_round_up(-low, slack - low) + 0.0, _round_up(high, high + slack) + 0.0
 
 
 def _round_up(bound: float, limit: float) -> float:

@@ -28,7 +28,7 @@ def rule(rule: Rule, *, ax: Any = None, show: bool = True) -> Any:
         canvas.say(one_line(rule))
         return canvas.finish("", show)
     title = f"The model predicts {label} for every input in all shaded ranges (proven)"
-    if rule.digest.n_references:
+    if rule.n_references:
         title += f"\nCovers {rule.k:,} of {counted(rule.n_same_label, 'reference')} labelled {label}"
         title += f" and {len(rule.conflicts) or 'none'} labelled otherwise"
     if rule.conditions:

@@ -1,15 +1,27 @@
-"""The answers to `explainer.check` and `explainer.contrast`."""
+"""The answers to `explainer.check`, `explainer.bounds` and `explainer.contrast`."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
 
 from anchorex_plugin.export.html import render
-from anchorex_plugin.export.phrases import changes, changes_text, counted, name_text, names_text, row_text
+from anchorex_plugin.export.phrases import (
+    changes,
+    changes_text,
+    counted,
+    listed,
+    name_text,
+    names_text,
+    row_text,
+    value_text,
+)
+from anchorex_plugin.export.printing import given_text
+from anchorex_plugin.export.rounding import round_outward
+from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.table import InputFormat, Level
 
 
@@ -25,16 +37,34 @@ class Verdict:
     undecided: Literal["timeout", "tie"] | None = None
     forms: tuple[InputFormat, ...] = ()
     """Where the model's preprocessing follows its input's dtypes or sparsity: the forms of input that were checked."""
+    domain: Domain | None = None
+    """What the check assumed."""
+    n_rows: int | None = None
+    n_covered: int | None = None
+    n_violations: int | None = None
+    """With `data`: its rows, those that the rule covers, and those of them that the model labels otherwise."""
+    overshoot: float | None = None
+    """For a rule that fails, the most by which a covered input's score can pass the line between the classes."""
 
     def __bool__(self) -> bool:
         """True only for a proof."""
         return bool(self.holds)
 
     def __str__(self) -> str:
+        lines = [self.headline]
+        if self.overshoot is not None:
+            lines.append(f"The score passes the line by at most {value_text(round_outward(0, self.overshoot)[1])}.")
+        if self.n_covered is not None:
+            rows = "of the rows" if self.n_rows is None else f"of the {counted(self.n_rows, 'row')}"
+            broken = f"{self.n_violations:,}" if self.n_violations else "none"
+            lines.append(f"It covers {self.n_covered:,} {rows} given, and the model labels {broken} of them otherwise.")
+        return "\n".join(filter(None, [*lines, given_text(self.domain, forms=self.forms)]))
+
+    @property
+    def headline(self) -> str:
         prediction = name_text(self.prediction)
         if self.holds:
-            given = f" Given: {', or '.join(map(str, self.forms))} input." if self.forms else ""
-            return f"HOLDS: the model predicts {prediction} for every input that the rule covers (proven).{given}"
+            return f"HOLDS: the model predicts {prediction} for every input that the rule covers (proven)."
         if self.holds is None:
             tie = "the rule covers an input whose label hangs on floating-point rounding"
             return f"UNDECIDED: {tie if self.undecided == 'tie' else 'the time limit was reached'}."
@@ -46,13 +76,42 @@ class Verdict:
 
 
 @dataclass(frozen=True, repr=False)
+class Bounds:
+    """Proven bounds on the score, over everything that a rule, a reason or a segment covers."""
+
+    low: float
+    high: float
+    low_row: dict[Hashable, Any] | None
+    high_row: dict[Hashable, Any] | None
+    """The most extreme rows found."""
+    exact: bool
+    """Those rows reach the bounds, up to rounding."""
+    domain: Domain | None = None
+    """What the proof assumed."""
+    score_name: str = "score"
+
+    @property
+    def headline(self) -> str:
+        low, high = map(value_text, round_outward(self.low, self.high))
+        return f"The {self.score_name} is from {low} to {high} for every covered input (proven)."
+
+    def __str__(self) -> str:
+        reached = "Both ends are reached: see `.low_row` and `.high_row`."
+        lines = [self.headline, reached if self.exact else "The true range may be narrower.", given_text(self.domain)]
+        return "\n".join(filter(None, lines))
+
+    def __repr__(self) -> str:
+        return f"<Bounds: {self.headline}>"
+
+
+@dataclass(frozen=True, repr=False)
 class Contrast:
     """What would have to change for a row to get another label."""
 
     prediction: Level
     original: dict[Hashable, Any]
     exists: bool | None
-    """False if no change outside `avoid` gives another label; None if that was not decided."""
+    """False if no allowed change gives another label, or the label `to`; None if that was not decided."""
     features: tuple[Hashable, ...] = ()
     row: dict[Hashable, Any] | None = None
     """The original with `features` changed, to which the real model gives `label`."""
@@ -60,6 +119,14 @@ class Contrast:
     minimal: bool = False
     """Proven that no proper subset of `features` is enough."""
     avoid: tuple[Hashable, ...] = ()
+    distance: float | None = None
+    """The sum of the moves, each over its column's standard deviation, with 1 for a level or a missing value."""
+    optimal: bool = False
+    """Proven to change the fewest features and, among such changes, to have the least distance."""
+    to: Level = None
+    only: tuple[Hashable, ...] | None = None
+    allow: Mapping[Hashable, str] = field(default_factory=dict)
+    """How some features were allowed to change, in words such as "up"."""
 
     @property
     def changes(self) -> dict[Hashable, tuple[str, str]]:
@@ -68,16 +135,27 @@ class Contrast:
 
     def __str__(self) -> str:
         prediction = name_text(self.prediction)
-        keeping = f" that keeps {names_text(self.avoid, most=12)}" if self.avoid else ""
+        wanted = f"other than {prediction}" if self.to is None else name_text(self.to)
         if self.exists is None:
-            return f"Undecided whether a change{keeping} makes the model predict other than {prediction}."
+            return f"Undecided whether a change{self._limits} makes the model predict {wanted}."
         if not self.exists:
-            return f"No change{keeping} makes the model predict other than {prediction} (proven)."
+            return f"No change{self._limits} makes the model predict {wanted} (proven)."
         change = f"Changing {changes_text(self.changes)} makes the model predict {name_text(self.label)}"
+        if self.optimal:
+            return f"{change}, not {prediction}; no smaller change{self._limits} does."
         if len(self.features) == 1:
             return f"{change}, not {prediction}."
         enough = "no subset of these features is enough" if self.minimal else "fewer of these features may be enough"
         return f"{change}, not {prediction}; {enough}."
+
+    @property
+    def _limits(self) -> str:
+        allowed = [f"{name_text(name)} {words}" for name, words in self.allow.items()]
+        return (
+            (f" of {names_text(self.only, most=12) or 'nothing'} alone" if self.only is not None else "")
+            + f" that keeps {names_text(self.avoid, most=12)}" * bool(self.avoid)
+            + f" within the limits given ({listed(allowed, most=12)})" * bool(allowed)
+        )
 
     def __repr__(self) -> str:
         return f"<Contrast: {self}>"
@@ -92,20 +170,40 @@ class Contrasts(tuple[Contrast, ...]):
     def to_frame(self) -> pd.DataFrame:
         """One row per contrast, by position."""
         records = [
-            (c.prediction, c.exists, c.label, c.features, len(c.features), changes_text(c.changes), c.minimal)
+            (
+                *(c.prediction, c.exists, c.label, c.features, len(c.features), changes_text(c.changes)),
+                *(c.minimal, c.distance, c.optimal),
+            )
             for c in self
         ]
-        columns = ["prediction", "exists", "label", "features", "n_features", "changes", "minimal"]
+        columns = [
+            "prediction",
+            "exists",
+            "label",
+            "features",
+            "n_features",
+            "changes",
+            "minimal",
+            "distance",
+            "optimal",
+        ]
         # As objects, or an absent label would turn integer labels into floats.
         frame = pd.DataFrame(records, columns=columns, dtype=object)
-        return frame.astype({"n_features": int, "minimal": bool})
+        return frame.astype({"n_features": int, "minimal": bool, "distance": float, "optimal": bool})
 
     def __str__(self) -> str:
         return "\n".join(f"{i}: {contrast}" for i, contrast in enumerate(self))
 
+    @property
+    def overview(self) -> str:
+        """How many rows can get another label, in one line."""
+        outcomes = [contrast.exists for contrast in self]
+        counts = {"another label found": True, "proven impossible": False, "undecided": None}
+        parts = [f"{text} for {outcomes.count(kind):,}" for text, kind in counts.items() if kind or kind in outcomes]
+        return ", ".join([counted(len(self), "row"), *parts])
+
     def __repr__(self) -> str:
-        found = sum(bool(contrast.exists) for contrast in self)
-        return f"<Contrasts: {counted(len(self), 'row')}, another label found for {found:,}>"
+        return f"<Contrasts: {self.overview}>"
 
     def _repr_html_(self) -> str:
         return render("contrasts.html", contrasts=self)

@@ -1,6 +1,8 @@
-"""Maximum coverage: the few sets that together hold the most elements."""
+"""Choosing the few sets that together hold the most elements."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -48,3 +50,55 @@ def _solve(sets: sparse.csr_array, n: int) -> tuple[np.ndarray, bool]:
         options={"node_limit": MOST_NODES, "mip_rel_gap": 0},
     )
     return np.flatnonzero([] if result.x is None else result.x[:n_sets] > 0.5), bool(result.success)
+
+
+class OrderedCover(NamedTuple):
+    """Sets in order. An element is judged by the first that holds it."""
+
+    order: tuple[int, ...]
+    added: tuple[int, ...]
+    agreeing: tuple[int, ...]
+
+
+def best_list(covered: np.ndarray, agreeing: np.ndarray, n: int, goal: float) -> OrderedCover:
+    """At most `n` bitsets that hold many elements, a share `goal` of them agreeing with the set that judges them."""
+
+    def merit(found: OrderedCover) -> tuple[float, int]:
+        # The goal must hold on new rows too, so ask for a standard error more.
+        total, right = sum(found.added), sum(found.agreeing)
+        cautious = (right - np.sqrt(right * (total - right) / total)) / total if total else 0.0
+        return min(cautious, goal), right
+
+    # A weak set can pay in a list whose others are precise, so try lighter penalties than the goal's own.
+    penalties = (1, 2, 3, 5, 8, 16, 64)
+    return max((_tally(covered, agreeing, _grow(covered, agreeing, n, cost)) for cost in penalties), key=merit)
+
+
+def _grow(covered: np.ndarray, agreeing: np.ndarray, n: int, penalty: int) -> list[int]:
+    """Greedily add a set at the end, for the elements that are left, or at the front, to overrule the others."""
+    order: list[int] = []
+    judged, right = np.zeros((2, covered.shape[1]), np.uint64)
+    alone = (1 + penalty) * _count(agreeing) - penalty * _count(covered)
+    while len(order) < n:
+        charged = alone + penalty * _count(covered & judged)
+        gains = charged - (1 + penalty) * np.array([_count(agreeing & judged), _count(covered & right)])
+        if gains.max() <= 0:
+            break
+        in_front, best = divmod(int(gains.argmax()), len(covered))
+        order.insert(0 if in_front else len(order), best)
+        taken = covered[best] if in_front else covered[best] & ~judged
+        judged, right = judged | taken, right & ~taken | agreeing[best] & taken
+    return order
+
+
+def _tally(covered: np.ndarray, agreeing: np.ndarray, order: list[int]) -> OrderedCover:
+    entries, free = [], ~np.zeros(covered.shape[1], np.uint64)
+    for i in order:
+        if added := int(_count(covered[i] & free)):
+            entries.append((i, added, int(_count(agreeing[i] & free))))
+        free &= ~covered[i]
+    return OrderedCover(*(tuple(entry[k] for entry in entries) for k in range(3)))
+
+
+def _count(bits: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(bits).sum(axis=-1, dtype=np.int64)

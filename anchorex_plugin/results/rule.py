@@ -2,53 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from anchorex_plugin.export.html import render
 from anchorex_plugin.export.phrases import counted, name_text
-from anchorex_plugin.export.predicate import predicate
 from anchorex_plugin.export.printing import one_line, rule_text
-from anchorex_plugin.export.query import Query
-from anchorex_plugin.export.rounding import round_inward
-from anchorex_plugin.export.sql import Sql
+from anchorex_plugin.export.rounding import holding, round_inward
 from anchorex_plugin.export.terms import literals
 from anchorex_plugin.ir import conditions as ir
 from anchorex_plugin.ir.conditions import Condition, Interval
 from anchorex_plugin.ir.domain import Domain
-from anchorex_plugin.ir.table import Level, Table
+from anchorex_plugin.ir.stats import Stats as Stats
+from anchorex_plugin.ir.table import Level
 from anchorex_plugin.reading import read_points
-from anchorex_plugin.results.evaluation import Evaluation, evaluate
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class References:
-    """The rows that the user trusts, shared by all of an explainer's rules."""
-
-    table: Table
-    labels: np.ndarray
-    """The user's own labels, as objects."""
-    index: Any
-
-    def __repr__(self) -> str:
-        return f"<References: {counted(len(self.table), 'row')}>"
-
-
-@dataclass(frozen=True)
-class Stats:
-    """What the search for one rule cost."""
-
-    seconds: float = 0.0
-    checker_calls: int = 0
-    checker_nodes: int = 0
-    search_nodes: int = 0
-    near_ties: int = 0
-    """How many boxes were turned down only because they hold a floating-point near-tie."""
-    timed_out: bool = False
+from anchorex_plugin.results.conjunction import Conjunction
+from anchorex_plugin.results.conjunction import References as References
 
 
 @dataclass(frozen=True)
@@ -73,33 +45,27 @@ class Digest:
 
     n_references: int
     rounded: tuple[Condition, ...]
+    """Short bounds that hold the anchors and the conflicts, though maybe not the explained row."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Rule:
-    """Every row that the rule covers gets `prediction` from the model."""
+class Rule(Conjunction):
+    """Every row that the rule covers gets `prediction` from the model. `domain` is what the proof assumed."""
 
-    prediction: Level
-    conditions: tuple[Condition, ...]
-    """One per constrained feature, the most important first. An infinite end of an interval is no bound."""
-    domain: Domain
-    """What the proof assumed."""
-    point: np.ndarray
-    """The explained row, as a point of the domain."""
+    noun = "rule"
+
     anchors: np.ndarray
     conflicts: np.ndarray
     n_same_label: int
     """How many references carry the predicted label."""
     k_bound: int
     minimal: bool
-    exists: bool | None = True
     evidence: Evidence | None = None
     objective: Literal["anchored", "shortest"] = "anchored"
     shortest: bool = False
     """Proven to have the fewest features. Only `objective="shortest"` tries."""
     avoid: tuple[Hashable, ...] = ()
     stats: Stats = field(default_factory=Stats)
-    references: References | None = None
     saved_digest: Digest | None = None
     """Stands in for `references` in a loaded rule."""
 
@@ -112,14 +78,14 @@ class Rule:
         return bool(self.exists) and self.k == self.k_bound
 
     @property
-    def features(self) -> tuple[Hashable, ...]:
-        return tuple(condition.feature for condition in self.conditions)
+    def n_references(self) -> int:
+        if self.saved_digest is not None:
+            return self.saved_digest.n_references
+        return 0 if self.references is None else len(self.references.table)
 
     @property
-    def row(self) -> dict[Hashable, Any]:
-        """The explained row by raw column, without those that the model ignores."""
-        record, names = self.domain.record(self.domain.decode(self.point[None]), 0), self.domain.names
-        return {names[j]: record[names[j]] for feature in self.domain.features for j in feature.columns}
+    def scope(self) -> Domain:
+        return self.domain
 
     @property
     def term(self) -> tuple[ir.Literal, ...]:
@@ -129,52 +95,35 @@ class Rule:
     @property
     def rounded(self) -> tuple[Condition, ...]:
         """The conditions as printed: rounded inward to short numbers that still hold the row and its anchors."""
-        return self.digest.rounded
+        return tuple(
+            holding(short, exact, self.point.item(self.domain.position[exact.feature]))
+            for short, exact in zip(self.digest.rounded, self.conditions, strict=True)
+        )
 
     @cached_property
     def digest(self) -> Digest:
-        n_references = 0 if self.references is None else len(self.references.table)
-        return self.saved_digest or Digest(n_references, tuple(map(self._round, self.conditions)))
+        return self.saved_digest or Digest(self.n_references, tuple(map(self._round, self.conditions)))
 
     def _round(self, condition: Condition) -> Condition:
         i = self.domain.position[condition.feature]
         if not isinstance(condition, Interval) or self.domain.whole[i]:
             return condition
-        held = self.point[[i]]
-        if self.references is not None:
-            values = self.references.table.numbers[:, self.domain.features[i].columns[0]]
-            held = np.concatenate([held, values.take(self.anchors), values.take(self.conflicts)])
-        return round_inward(condition, held)
+        if self.references is None:
+            return round_inward(condition, np.empty(0))
+        values = self.references.table.numbers[:, self.domain.features[i].columns[0]]
+        return round_inward(condition, np.concatenate([values[self.anchors], values[self.conflicts]]))
+
+    def for_row(self, point: np.ndarray, score: float | None) -> Self:
+        twin = super().for_row(point, score)
+        vars(twin)["digest"] = self.digest  # it takes a pass over the anchors, so make it once
+        return twin
 
     def covers(self, X: Any) -> np.ndarray:
         """Whether the rule covers each row. One outside the rule's domain is not covered."""
         points = read_points(X, self.domain)
-        covered, meeting = np.zeros(len(points), bool), self.meeting(points)
-        covered[meeting] = self.domain.admits(points[meeting])
+        covered = self.meets(points)
+        covered[covered] = self.domain.admits(points[covered])
         return covered
-
-    def meeting(self, points: np.ndarray) -> np.ndarray:
-        """The positions of the points that meet every condition, whether or not the domain admits them."""
-        positions = np.arange(len(points) if self.exists else 0)
-        for condition in self.conditions:
-            values = points[positions, self.domain.position[condition.feature]]
-            positions = positions[self.domain.holds(condition, values)]
-        return positions
-
-    def evaluate(self, X: Any, y: Any = None) -> Evaluation:
-        """The share of some rows that the rule covers and, given their true labels, how often it is right."""
-        return evaluate(self.covers(X), self.prediction, y)
-
-    def to_sql(self, columns: Sequence[Hashable] | None = None) -> str:
-        """A WHERE condition for the rows that `covers` accepts. `columns` are the table's, if named otherwise."""
-        return predicate(self, Sql(), columns)
-
-    def to_query(self, columns: Sequence[Hashable] | None = None) -> str:
-        """The same as `to_sql`, for `DataFrame.query`."""
-        return predicate(self, Query(), columns)
-
-    def _repr_html_(self) -> str:
-        return render("rule.html", rule=self)
 
     def __str__(self) -> str:
         return rule_text(self)
@@ -184,14 +133,3 @@ class Rule:
             return f"<Rule: {one_line(self)}>"
         premise = one_line(self) if len(self.conditions) <= 4 else counted(len(self.conditions), "condition")
         return f"<Rule: IF {premise} THEN {name_text(self.prediction)}; k={self.k}>"
-
-
-def by_domain(rules: Sequence[Rule]) -> list[tuple[Domain, list[int]]]:
-    """Each distinct domain, with the positions of the rules that assume it."""
-    groups: dict[Domain, list[int]] = {}
-    shared: dict[int, list[int]] = {}  # most rules share one object, and hashing a wide domain is slow
-    for i, rule in enumerate(rules):
-        if id(rule.domain) not in shared:
-            shared[id(rule.domain)] = groups.setdefault(rule.domain, [])
-        shared[id(rule.domain)].append(i)
-    return list(groups.items())

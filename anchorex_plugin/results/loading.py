@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from anchorex_plugin.export.codec import decode
-from anchorex_plugin.export.document import COPIED, FORMAT, VERSION, Document, Numbers, SavedRule, SavedSummary
 from anchorex_plugin.export.files import PathLike
 from anchorex_plugin.ir.conditions import Condition, Interval
 from anchorex_plugin.ir.domain import Domain
@@ -21,8 +20,9 @@ from anchorex_plugin.ir.errors import InputError, MissingFileError
 from anchorex_plugin.ir.features import Category, Number, OneHot
 from anchorex_plugin.ir.table import Coded, InputFormat, Table
 from anchorex_plugin.results.answers import Contrasts
+from anchorex_plugin.results.document import COPIED, FORMAT, VERSION, Document, Numbers, SavedRule, SavedSummary
 from anchorex_plugin.results.rule import Digest, Rule, Stats
-from anchorex_plugin.results.summary import Summary
+from anchorex_plugin.results.summary import RuleSummary
 
 MAX_BYTES = 1 << 29
 _DTYPES = {np.dtype(code).name for code in np.typecodes["AllInteger"] + np.typecodes["Float"] + "?O"}
@@ -84,7 +84,7 @@ def _restore(document: Document) -> dict[str, Any]:
     _expect(all(0 <= saved.domain < len(document.domains) for saved in document.rules), "a rule has no domain")
     rules = [_restore_rule(saved, document.domains[saved.domain], table, i) for i, saved in enumerate(document.rules)]
     return {
-        "rules": tuple(rules),
+        "results": tuple(rules),
         "table": table,
         "index": _restore_index(document.index, document.index_names),
         "model": document.model,
@@ -174,9 +174,9 @@ def _restore_rule(saved: SavedRule, domain: Domain, table: Table, i: int) -> Rul
     )
 
 
-def _restore_summary(saved: SavedSummary, rules: list[Rule]) -> Summary:
+def _restore_summary(saved: SavedSummary, rules: list[Rule]) -> RuleSummary:
     _expect(all(0 <= i < len(rules) and rules[i].exists for i in saved.positions), "the summary lists an absent rule")
     counts_fit = all(added > 0 for added in saved.added) and sum(saved.added) <= len(rules)
     _expect(counts_fit and len(saved.added) == len(saved.positions) <= saved.n, "the summary's counts are wrong")
     chosen = tuple(rules[i] for i in saved.positions)
-    return Summary(saved.n, chosen, saved.positions, saved.added, len(rules), saved.optimal)
+    return RuleSummary(saved.n, chosen, saved.positions, saved.added, len(rules), saved.optimal)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from anchorex_plugin.export.codec import encode
-from anchorex_plugin.export.document import (
+from anchorex_plugin.ir.conditions import Interval
+from anchorex_plugin.ir.table import Table
+from anchorex_plugin.results.conjunction import by_domain
+from anchorex_plugin.results.document import (
     COPIED,
     FORMAT,
     VERSION,
@@ -18,15 +21,10 @@ from anchorex_plugin.export.document import (
     SavedSummary,
     Values,
 )
-from anchorex_plugin.ir.conditions import Interval
-from anchorex_plugin.ir.table import Table
-from anchorex_plugin.results.rule import Rule, by_domain
-
-if TYPE_CHECKING:
-    from anchorex_plugin.results.explanation import AnchoredExplanation
+from anchorex_plugin.results.rule import Rule
 
 
-def dump(explanation: AnchoredExplanation) -> str:
+def dump(explanation: Any) -> str:
     groups, table, summary = by_domain(explanation.rules), explanation.table, explanation.attached_summary
     domain_of = {i: number for number, (_, members) in enumerate(groups) for i in members}
     document = Document(

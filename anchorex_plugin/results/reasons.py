@@ -1,0 +1,63 @@
+"""The reasons for a batch of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from anchorex_plugin.export.phrases import condition_text, counted
+from anchorex_plugin.export.printing import one_line
+from anchorex_plugin.export.reason_text import percent
+from anchorex_plugin.results.collection import Collection
+from anchorex_plugin.results.reason import Reason
+from anchorex_plugin.results.summary import ReasonSummary, summarise_reasons
+
+_MEASURES = ("precision", "precision_bound", "n_judged", "coverage")
+
+
+class Reasons(Collection[Reason]):
+    """One reason per explained row."""
+
+    noun = "reason"
+
+    @property
+    def reasons(self) -> Sequence[Reason]:
+        return self.results
+
+    def summary(self, n: int = 5) -> ReasonSummary:
+        """An ordered list of at most `n` of the reasons, chosen to stand in for the model on the references."""
+        return summarise_reasons(self.per_row, self.table, n)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per reason, under the explained rows' index, with a column per condition, the strongest first."""
+        per_row = self.per_row
+        width = max((len(reason.conditions) for reason in per_row.distinct), default=0)
+        records = [
+            (
+                *(reason.prediction, one_line(reason), len(reason.conditions)),
+                *(condition_text(condition, reason.domain) for condition in reason.conditions),
+                *[None] * (width - len(reason.conditions)),
+                *(getattr(reason, name) for name in _MEASURES),
+                one_line(reason.proof) if reason.proof is not None and reason.proof.exists else None,
+            )
+            for reason in per_row.distinct
+        ]
+        conditions = [f"condition_{i + 1}" for i in range(width)]
+        columns = ["prediction", "reason", "n_features", *conditions, *_MEASURES, "proof"]
+        return self._frame([records[i] for i in per_row.which], columns)
+
+    @property
+    def overview(self) -> str:
+        reasons = self.per_row
+        figures = [(len(reason.conditions), reason.precision, reason.goal) for reason in reasons.distinct]
+        sizes, precisions, goals = reasons.spread(figures, float).reshape(-1, 3).T
+        parts = [counted(len(self), "row")]
+        if len(self):
+            parts.append(f"median features per reason {np.median(sizes):g}")
+        if not np.isnan(precisions).all():
+            parts.append(f"median precision {percent(np.nanmedian(precisions))}")
+        if short := (~(precisions >= goals)).sum():
+            parts.append(f"{short:,} not measured at the precision asked for")
+        return ", ".join(parts)
