@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from anchorex_plugin.engine.batch import Batch
+from anchorex_plugin.engine.batch import answer
+from anchorex_plugin.engine.cache import ModelCache
 from anchorex_plugin.engine.checking import check_rule
-from anchorex_plugin.engine.explaining import pose, to_contrast, to_rule
+from anchorex_plugin.engine.contrasts import find_contrast, to_contrasts
+from anchorex_plugin.engine.decisions import read_decision
+from anchorex_plugin.engine.inputs import Inputs
+from anchorex_plugin.engine.questions import Questions, pose
 from anchorex_plugin.engine.refitting import RefitGuard
-from anchorex_plugin.engine.variants import Variants
+from anchorex_plugin.engine.rules import find_rule, to_explanation
+from anchorex_plugin.ir.bands import with_bands
 from anchorex_plugin.ir.builder import Builder
+from anchorex_plugin.ir.conditions import Condition
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.registry import read_source
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Level
 from anchorex_plugin.results.answers import Contrasts, Verdict
+from anchorex_plugin.results.conjunction import Conjunction, References
 from anchorex_plugin.results.explanation import AnchoredExplanation
-from anchorex_plugin.results.rule import References, Rule
-from anchorex_plugin.search.contrast import find_contrast
-from anchorex_plugin.search.searcher import Searcher
 
 if TYPE_CHECKING:
     from anchorex_plugin.comparison import Comparison
@@ -36,6 +41,9 @@ class AnchoredExplainer:
     `model` is a fitted estimator, pipeline or booster, an ONNX model, a model file, or an IR model. `references` are
     rows that you trust and `labels` their true classes, by default the model's. `theory` says what you know beyond
     the model. `method` is "box", the compiled search, or "sat", the paper's algorithm.
+
+    `cutoffs` cut a regressor's prediction, or a binary classifier's probability, into bands, which are then the
+    classes. A regressor's default is the rounded quartiles for the references. `class_names` names the classes.
     """
 
     def __init__(
@@ -47,33 +55,43 @@ class AnchoredExplainer:
         feature_names: Sequence[Hashable] | None = None,
         theory: Theory | None = None,
         method: Literal["box", "sat"] = "box",
+        cutoffs: float | Sequence[float] | None = None,
+        class_names: Sequence[Level] | None = None,
     ) -> None:
         _expect_one_of("method", method, "box", "sat")
         if theory is not None and not hasattr(theory, "restrict"):
             raise InputError(f"theory must be a Theory, not a {type(theory).__name__}.")
-        builder = Builder(read_source(model))
-        self._variants = Variants(builder, references, labels, feature_names, theory, method)
-        self._guard = RefitGuard(model, builder)
+        inputs = Inputs(read_source(model), references, feature_names, theory)
+        source, output = read_decision(inputs.source, inputs.references, cutoffs, class_names)
+        builder = Builder(source)
+        self._cache = ModelCache(builder, inputs, output, labels, method)
+        names = None if class_names is None else source.classes
+        self._guard = RefitGuard(model, builder, partial(with_bands, cutoffs=source.cutoffs or None, class_names=names))
         self.fingerprint = builder.fingerprint
-        self.interrupted: AnchoredExplanation | None = None
-        """After Ctrl-C or an error during a call, the rows that it had finished."""
+        self.interrupted: Any = None
+        """After Ctrl-C or an error during the latest batch, its result for the rows that it had finished."""
 
     def __repr__(self) -> str:
-        return f"<AnchoredExplainer of {self._variants.source.description}, {len(self._variants.classes)} references>"
+        return f"<AnchoredExplainer of {self.source.description}, {len(self._cache.classes)} references>"
 
     @property
     def model(self) -> Model:
         """The IR, for rows like the references."""
-        return self._variants.stage(self._variants.shape)[0].model
+        return self._cache.prepared().model
 
     @property
     def source(self) -> Source:
-        """The model as its adapter reports it."""
-        return self._variants.source
+        """The model as its adapter reports it, under the cut-offs and class names."""
+        return self._cache.source
 
     @property
     def references(self) -> References | None:
-        return self._variants.references
+        return self._cache.references
+
+    @property
+    def cutoffs(self) -> tuple[float, ...]:
+        """Those that were given, or a regressor's default ones."""
+        return self.source.cutoffs
 
     def __call__(
         self,
@@ -93,51 +111,35 @@ class AnchoredExplainer:
         reaches it still gets a proven rule. `widen` loosens each bound as far as it can be proven. Rules do not
         mention the features in `avoid`. `objective="shortest"` puts the fewest features before the most anchors.
         """
+        self.interrupted = None
         _expect_one_of("objective", objective, "anchored", "shortest")
         if k is not None and not (isinstance(k, Integral) and k >= 0):
             raise InputError(f"k must be None or a whole number from 0 up, not {k!r}.")
-        self._guard.expect_unchanged()
-        rows, shape = self._variants.read(X)
-        options = {"k": k, "objective": objective, "widen": widen, "time_limit": _seconds(time_limit)}
-        questions, jobs = pose(self._variants.groups(rows, shape), avoid, **options)
-        batch = Batch(_solve)
-
-        def gather(positions: list[int]) -> AnchoredExplanation:
-            table, references = rows.table, self.references
-            rules = tuple([to_rule(questions[i], batch.answers.get(i), references, table, i) for i in positions])
-            whole = len(positions) == len(table)
-            table, index = (table, rows.index) if whole else (table.take(positions), [rows.index[i] for i in positions])
-            return AnchoredExplanation(rules, table, index, self._variants.source.description, self.fingerprint)
-
-        try:
-            batch.run(jobs, n_jobs, progress)
-        except BaseException as error:
-            if batch.answers:
-                self.interrupted = gather(sorted(batch.answers))
-                error.add_note(f"The {len(self.interrupted)} finished rows are kept in `explainer.interrupted`.")
-            raise
-        return gather(list(questions))
+        return self._rules(X, avoid, time_limit, n_jobs, progress, k=k, objective=objective, widen=widen)
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels computed from the IR. Only floating-point near-ties are left to the real model."""
         self._guard.expect_unchanged()
-        rows, shape = self._variants.read(X)
-        classes = np.zeros(len(rows.table), np.intp)
-        for stage, positions, points, _ in self._variants.groups(rows, shape):
-            classes[positions] = stage.classify(points)[1]
-        labels = self._variants.source.classes
-        return np.array(labels, object if isinstance(labels[0], str) else None)[classes]
+        labels = self.source.classes
+        kind = object if any(isinstance(label, str) for label in labels) else None
+        return np.array(labels, kind)[self._cache.classify(*self._cache.inputs.read(X))]
 
     def check(
-        self, rule: Rule | Mapping[Hashable, Any], prediction: Level = None, *, time_limit: float | None = 10.0
+        self,
+        rule: Conjunction | Mapping[Hashable, Any],
+        prediction: Level = None,
+        *,
+        data: Any = None,
+        time_limit: float | None = 10.0,
     ) -> Verdict:
         """Prove or refute a rule on this model, which need not be the one that it came from.
 
         A mapping takes closed ranges, sets and single values, as in `{"age": (None, 28), "sex": {"F"}}`. Without a
-        `prediction`, it holds if all the rows that it covers get one label.
+        `prediction`, it holds if all the rows that it covers get one label. With `data`, the verdict also counts the
+        rows there that it covers, and those that break it. Of a reason, the proof is checked and the reason counted.
         """
         self._guard.expect_unchanged()
-        return check_rule(self._variants, rule, prediction, _seconds(time_limit))
+        return check_rule(self._cache, rule, prediction, data, _seconds(time_limit))
 
     def contrast(
         self,
@@ -149,12 +151,9 @@ class AnchoredExplainer:
         progress: bool | Literal["auto"] = "auto",
     ) -> Contrasts:
         """For each row, a subset-minimal set of features to change, none in `avoid`, and a row with another label."""
-        self._guard.expect_unchanged()
-        rows, shape = self._variants.read(X)
-        questions, jobs = pose(self._variants.groups(rows, shape), avoid, time_limit=_seconds(time_limit))
-        batch = Batch(find_contrast)
-        batch.run(jobs, n_jobs, progress)
-        return Contrasts(to_contrast(q, batch.answers.get(i), rows.table.take([i])) for i, q in questions.items())
+        self.interrupted = None
+        questions = self._pose(X, avoid, time_limit, by_value=True)
+        return answer(questions, find_contrast, to_contrasts, self._keep, n_jobs, progress)
 
     def compare(
         self, explanation: AnchoredExplanation, shap_values: Any = None, *, time_limit: float | None = 2.0
@@ -164,9 +163,30 @@ class AnchoredExplainer:
 
         return compare(self, explanation, shap_values, _seconds(time_limit))
 
+    def _rules(
+        self,
+        X: Any,
+        avoid: Iterable[Hashable],
+        time_limit: float | None,
+        n_jobs: int | None,
+        progress: bool | str,
+        within: Sequence[tuple[Condition, ...]] | None = None,
+        **options: Any,
+    ) -> AnchoredExplanation:
+        """With `within`, each row's most anchored rule inside its own conditions."""
+        questions = self._pose(X, avoid, time_limit, within=within, **options)
+        return answer(questions, _solve, partial(to_explanation, self._cache), self._keep, n_jobs, progress)
 
-def _solve(searcher: Searcher, task: Any) -> Any:
-    return searcher.solve(task)
+    def _pose(self, X: Any, avoid: Iterable[Hashable], time_limit: float | None, **options: Any) -> Questions:
+        self._guard.expect_unchanged()
+        rows, schema = self._cache.inputs.read(X)
+        return pose(rows, self._cache.groups(rows, schema), avoid, time_limit=_seconds(time_limit), **options)
+
+    def _keep(self, finished: AnchoredExplanation | Contrasts) -> None:
+        self.interrupted = finished
+
+
+_solve = find_rule
 
 
 def _seconds(time_limit: Any) -> float | None:

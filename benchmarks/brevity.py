@@ -8,7 +8,6 @@ mean share of the other held-out rows that a rule covers.
 from __future__ import annotations
 
 import argparse
-import time
 from collections.abc import Sequence
 from statistics import fmean, median
 from typing import NamedTuple
@@ -17,8 +16,7 @@ import numpy as np
 import pandas as pd
 
 from anchorex_plugin import AnchoredExplanation, Rule
-from anchorex_plugin.engine.explaining import Question, pose
-from anchorex_plugin.search.checker import PROVEN, UNKNOWN
+from anchorex_plugin.engine.questions import Question
 from benchmarks.cases import Case, fit, load, warm_up
 from benchmarks.measuring import count_of, parser_for, print_header, print_row, ratio
 
@@ -30,27 +28,27 @@ MOST_REFERENCES = 1000
 class Baseline(NamedTuple):
     box: np.ndarray
     n_features: int
-    outcomes: list[int]
+    outcomes: list[str]
 
 
 def drop_in_column_order(question: Question, rule: Rule, seconds_per_check: float) -> Baseline:
     """Drop each bound or excluded level of the anchors' hull in turn, if the box stays proven and free of foes."""
-    stage, task = question.stage, question.task
-    grid, cells, outer = stage.model.grid, stage.setting.cells, task.outer
-    is_foe = stage.classes != task.label
+    prepared, task = question.prepared, question.task
+    grid, outer = prepared.model.grid, task.outer
+    cells = grid.locate(prepared.points)
+    is_foe = prepared.classes != task.label
     is_foe[rule.conflicts] = False
     box, foes, outcomes = grid.hull(np.vstack([task.origin, cells[rule.anchors]])), cells[is_foe], []
-    with stage.searcher() as searcher:
-        searcher.start(task)
+    with prepared.searcher() as searcher:
         for slot in np.argsort(grid.slot_feature, kind="stable"):
             if box[slot] >= outer[slot]:
                 continue
             trial = box.copy()
             trial[slot] = outer[slot]
             if not grid.contains(trial, foes).all(axis=1).any():
-                searcher.line.deadline = time.perf_counter() + seconds_per_check
-                outcomes.append(searcher.check(trial))
-                box = trial if outcomes[-1] == PROVEN else box
+                searcher.start(task._replace(time_limit=seconds_per_check))
+                outcomes.append(searcher.find_counterexample(trial).kind)
+                box = trial if outcomes[-1] == "none" else box
     return Baseline(box, len(set(grid.slot_feature[box < outer])), outcomes)
 
 
@@ -70,8 +68,9 @@ def report(kind: str, case: Case, options: argparse.Namespace) -> None:
     explainer = case.explainer(n_references)
     default = explainer(rows, time_limit=options.limit, progress=False)
     shortest = explainer(rows, time_limit=options.limit, objective="shortest", progress=False)
-    questions, _ = pose(explainer._variants.groups(*explainer._variants.read(rows)), ())
-    found = [i for i in questions if default[i].exists and shortest[i].exists]
+    posed = explainer._pose(rows, (), None)
+    questions = [posed.distinct[i] for i in posed.which]
+    found = [i for i in range(len(rows)) if default[i].exists and shortest[i].exists]
     baselines = [drop_in_column_order(questions[i], default[i], options.check_limit) for i in found]
     in_order = [baseline.n_features for baseline in baselines]
     by_default, fewest = ([len(rules[i].features) for i in found] for rules in (default, shortest))
@@ -81,7 +80,7 @@ def report(kind: str, case: Case, options: argparse.Namespace) -> None:
         *(coverage(rules, data.held_out) for rules in (default, shortest)),
         count_of(rule.minimal for rule in default),
         count_of(rule.shortest for rule in shortest),
-        count_of(outcome == UNKNOWN for baseline in baselines for outcome in baseline.outcomes),
+        count_of(outcome == "timeout" for baseline in baselines for outcome in baseline.outcomes),
     )
 
 

@@ -33,7 +33,7 @@ def test_a_rule_that_takes_any_dtype_is_checked_in_float32_too():
         verdict = explainer.check(rule)
         assert verdict.holds == (not pipeline.predict(probes[rule.covers(probes)]).any())
         if verdict.holds:
-            assert "Given: dense float64 or integer, or dense float32 input." in str(verdict)
+            assert "Given: no missing values; dense float64 or integer, or dense float32 input." in str(verdict)
         else:
             found = pd.DataFrame([verdict.counterexample])
             assert rule.covers(found).all()

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from anchorex_plugin import AnchoredExplainer
-from anchorex_plugin.engine.explaining import pose
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 
@@ -59,12 +58,12 @@ def test_the_column_order_baseline_is_a_rule_with_the_same_anchors():
     cases, brevity = import_module("benchmarks.cases"), import_module("benchmarks.brevity")
     case = cases.fit("forest", cases.split("toy", cases.generate(300), 0), 0, n_estimators=5, max_depth=4)
     explainer, rows, others = case.explainer(40), case.data.rows(8), cases.generate(5000, 1).iloc[:, :-1]
-    variants, labels = explainer._variants, case.model.predict(others)
-    questions, _ = pose(variants.groups(*variants.read(rows)), ())
-    ((_, _, points, _),) = variants.groups(*variants.read(others))
-    for question, rule in zip(questions.values(), explainer(rows, time_limit=None), strict=True):
-        baseline, grid = brevity.drop_in_column_order(question, rule, 10), question.stage.model.grid
-        held = grid.contains(baseline.box, question.stage.setting.cells).all(axis=1)
+    labels, posed = case.model.predict(others), explainer._pose(rows, (), None)
+    points = explainer._pose(others, (), None).points
+    for i, rule in zip(posed.which, explainer(rows, time_limit=None), strict=True):
+        question = posed.distinct[i]
+        baseline, grid = brevity.drop_in_column_order(question, rule, 10), question.prepared.model.grid
+        held = grid.contains(baseline.box, grid.locate(question.prepared.points)).all(axis=1)
         assert held.sum() == rule.k + len(rule.conflicts)
         assert set(labels[grid.contains(baseline.box, grid.locate(points)).all(axis=1)]) == {rule.prediction}
         assert baseline.n_features < len(rows.columns)

@@ -93,8 +93,8 @@ def test_the_row_with_a_missing_value_that_the_model_rejects_is_named():
     [
         ({"references": X, "labels": y[1:]}, r"40 references, but the labels have shape \(39,\)"),
         ({"references": X, "labels": y == "yes"}, r"does not know the labels.*\['no', 'yes'\]"),
-        ({"references": X, "labels": [None, *y[1:]]}, r"does not know the labels \[None\]"),
-        ({"references": X, "labels": pd.Series([None, *y[1:]], dtype="string")}, "does not know the labels"),
+        ({"references": X, "labels": [None, *y[1:]]}, r"missing label None"),
+        ({"references": X, "labels": pd.Series([None, *y[1:]], dtype="string")}, "missing label <NA>"),
         ({"references": X, "labels": pd.get_dummies(y)}, r"shape \(40, 2\)"),
         ({"references": X, "labels": "age"}, "labels have shape"),
         ({"references": X[:2], "labels": [["no"], ["no", "yes"]]}, r"reference 0 has \['no'\]"),

@@ -1,1 +1,1 @@
-"""What stands behind `AnchoredExplainer`: from users' rows to searches, and from their answers to results."""
+"""From users' rows to questions for the search, and from its answers back to results."""

@@ -17,6 +17,7 @@ def expect_admitted(domain: Domain, table: Table, index: Sequence[Hashable], nou
     points = domain.encode(table)
     if domain.admits(points).all():
         return points
+    index = list(index)  # which gives plain numbers where an index would give numpy's
     for checked, error in (accepted, InputError), (domain, TheoryError):
         values = checked.encode(table)
         for row, f in np.argwhere(~checked.fits(values))[:1]:
@@ -37,7 +38,8 @@ def _fault(domain: Domain, table: Table, row: int, f: int, by_theory: bool) -> s
         f"has {value!r} in {feature.name!r}" if isinstance(feature, Category) else f"has {value} in {feature.name!r}"
     )
     if value != value if not isinstance(feature, Category) else feature.is_missing(value):
-        return f"has a missing value in {feature.name!r}, which the {'theory' if by_theory else 'model'} rejects"
+        refusal = "theory rejects" if by_theory else "model rejects or fills in from other columns"
+        return f"has a missing value in {feature.name!r}, which the {refusal}"
     if isinstance(feature, Category):
         return f"{subject}, a level that the model does not know and cannot take"
     if feature.low <= value <= feature.high:

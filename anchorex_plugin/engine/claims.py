@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anchorex_plugin.engine.unseen import accepted, made_up
 from anchorex_plugin.ir.conditions import Condition, Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
@@ -17,13 +18,13 @@ from anchorex_plugin.ir.features import Category, Feature, Number, OneHot
 from anchorex_plugin.ir.probing import accepts_levels
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Level
-from anchorex_plugin.reading import find_columns, plain
+from anchorex_plugin.reading import find_columns, plain, read_range
 
 _MOST_ENUMERATED = 1000
 
 
 def parse_mapping(mapping: Mapping[Hashable, Any], domain: Domain) -> tuple[tuple[Condition, ...], Domain]:
-    """Conditions from closed ranges, sets and single values, and the domain with any levels that they add."""
+    """Conditions from closed ranges, sets and single values, and the domain with the missing values that they name."""
     conditions: list[Condition] = []
     features = list(domain.features)
     for key, wanted in mapping.items():
@@ -33,7 +34,7 @@ def parse_mapping(mapping: Mapping[Hashable, Any], domain: Domain) -> tuple[tupl
             raise InputError(f"The rule mentions {name!r}, but the features are {list(domain.position)}.")
         feature = domain[name]
         if isinstance(wanted, tuple | list) and isinstance(feature, Number):
-            conditions.append(_range(name, wanted))
+            conditions.append(read_range(name, wanted))
             continue
         values = _listed(wanted)
         is_missing = feature.is_missing if isinstance(feature, Category) else pd.isna
@@ -55,12 +56,6 @@ def value_meeting(wanted: Any) -> Any:
 
 def _listed(wanted: Any) -> list[Any]:
     return [plain(value) for value in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]
-
-
-def _range(name: Hashable, ends: Any) -> Interval:
-    if len(ends) != 2 or not all(end is None or (isinstance(plain(end), Real) and end == end) for end in ends):
-        raise InputError(f"The range for {name!r} must be (low, high), with None for no bound, not {ends!r}.")
-    return Interval(name, -np.inf if ends[0] is None else float(ends[0]), np.inf if ends[1] is None else float(ends[1]))
 
 
 def _span(feature: Number, values: list[Any]) -> Interval:
@@ -145,6 +140,4 @@ def _with_any_level(widest: Domain, i: int, source: Source) -> Feature:
     feature = widest.features[i]
     if not isinstance(feature, Category):
         return feature
-    numbers: list[Any] = [level for level in feature.levels if isinstance(level, Real)]
-    unseen = max(numbers) + 1 if numbers else "(unseen)"
-    return replace(feature, levels=feature.levels + (unseen,) * accepts_levels(source, widest, i, [unseen]))
+    return replace(feature, levels=(*feature.levels, *accepted(source, widest, i, [made_up(feature)])))

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 
+from anchorex_plugin.engine.unseen import accepted, unseen_levels
 from anchorex_plugin.ir.domain import Domain
-from anchorex_plugin.ir.features import UNKNOWN, Category, Number
+from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.ir.floats import EXACT_INTEGERS
-from anchorex_plugin.ir.probing import accepts_levels, widest_domain, with_level
+from anchorex_plugin.ir.probing import widest_domain, with_level
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import InputFormat, Level, Table
-from anchorex_plugin.results.rule import References
+
+if TYPE_CHECKING:
+    from anchorex_plugin.theory.constraints import Theory
 
 _MOST_REMEMBERED = 48
-_building = threading.RLock()
+T = TypeVar("T")
 
 
-class Shape(NamedTuple):
+class Schema(NamedTuple):
     """What a container says about its columns."""
 
     names: tuple[Hashable, ...] | None
@@ -36,77 +37,59 @@ class Shape(NamedTuple):
 class Domains:
     """Probes the model for domains, and remembers the recent ones along with whatever is built on them."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self._remembered: OrderedDict[Hashable, Any] = OrderedDict()
+    def __init__(self, source: Source, theory: Theory | None) -> None:
+        self.source, self.theory = source, theory
+        self._remembered: OrderedDict = OrderedDict()
 
-    def remember(self, key: Hashable, build: Callable[[], Any]) -> Any:
-        with _building:
-            if key not in self._remembered:
-                self._remembered[key] = build()
+    def remember(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Two threads may build the same thing. A lock would stall one, and a forked child could inherit it held."""
+        value = self._remembered.get(key)
+        if value is None:
+            value = self._remembered.setdefault(key, build())
+        with suppress(KeyError):
             self._remembered.move_to_end(key)
-            if len(self._remembered) > _MOST_REMEMBERED:
-                self._remembered.popitem(last=False)
-            return self._remembered[key]
+        if len(self._remembered) > _MOST_REMEMBERED:
+            self._remembered.popitem(last=False)
+        return value
 
     def widest(self, names: tuple[Hashable, ...] | None, form: InputFormat) -> Domain:
         return self.remember(("widest", names, form), lambda: widest_domain(self.source, names, form))
 
-    def typed(self, shape: Shape) -> Domain:
+    def typed(self, schema: Schema) -> Domain:
         """The widest domain, narrowed by the columns' dtypes."""
 
         def build() -> Domain:
-            domain, kinds, categories = self.widest(shape.names, shape.form), dict(shape.kinds), dict(shape.categories)
-            features = list(domain.features)
+            domain = self.widest(schema.names, schema.form)
+            features, kinds, categories = list(domain.features), dict(schema.kinds), dict(schema.categories)
             for i, feature in enumerate(features):
-                if self.source.inputs[feature.columns[0]].kind == "bool":
+                if not isinstance(feature, Number) or self.source.inputs[feature.column].kind == "bool":
                     continue
-                if isinstance(feature, Number) and feature.column in categories:
+                if feature.column in categories:
                     features[i] = Category(feature.name, feature.column, _as_numbers(categories[feature.column]))
-                elif isinstance(feature, Number) and feature.column in kinds and feature.kind != "bool":
+                elif feature.column in kinds and feature.kind != "bool":
                     low, high = (0.0, 1.0) if kinds[feature.column] == "bool" else (-EXACT_INTEGERS, EXACT_INTEGERS)
-                    ends = {
-                        "low": max(low, float(np.ceil(feature.low))),
-                        "high": min(high, float(np.floor(feature.high))),
-                    }
-                    features[i] = replace(feature, kind=kinds[feature.column], **ends)  # type: ignore[arg-type]
+                    low, high = max(low, float(np.ceil(feature.low))), min(high, float(np.floor(feature.high)))
+                    features[i] = replace(feature, kind=kinds[feature.column], low=low, high=high)  # type: ignore[arg-type]
             return replace(domain, features=tuple(features))
 
-        return self.remember(("typed", shape), build)
+        return self.remember(("typed", schema), build)
 
-    def known(self, shape: Shape, references: References | None) -> Domain:
-        """The typed domain with the levels of the references, which must be the same in every call."""
+    def known(self, schema: Schema, references: Table | None) -> Domain:
+        """The typed domain, with the levels of the references (the same in every call) and the theory's codes."""
 
         def build() -> Domain:
-            domain = self.typed(shape)
-            if references is not None:
-                table = references.table
-                for f in np.flatnonzero(_unknown(domain, domain.encode(table)).any(axis=0)).tolist():
-                    domain = self.with_levels(domain, f, levels_at(table, domain, f, slice(None)))
+            domain = self.typed(schema)
+            for f, feature in enumerate(domain.features):
+                if isinstance(feature, Category) and references is not None:
+                    domain = self._with_levels(domain, f, unseen_levels(references, feature))
+            for name, code in () if self.theory is None else self.theory.lacking_codes(domain):
+                domain = self._with_levels(domain, domain.position[name], [code])
             return domain
 
-        return self.remember(("known", shape), build)
+        return self.remember(("known", schema), build)
 
-    def with_levels(self, domain: Domain, f: int, levels: Sequence[Level]) -> Domain:
-        """Add the levels that the model takes. The others are reported when their row is admitted."""
-        levels = [level for level in levels if level is not pd.NA]
-        if not accepts_levels(self.source, domain, f, levels):
-            taken = takewhile(lambda level: accepts_levels(self.source, domain, f, [level]), levels)
-            levels = list(taken)
-        return with_level(domain, f, *levels)
-
-
-def _unknown(domain: Domain, points: np.ndarray) -> np.ndarray:
-    return (points == UNKNOWN) & [isinstance(feature, Category) for feature in domain.features]
-
-
-def levels_at(table: Table, domain: Domain, f: int, rows: Any) -> list[Level]:
-    """The levels that some rows hold in a category and the domain lacks."""
-    feature = domain.features[f]
-    assert isinstance(feature, Category)
-    codes, values = table.coded[feature.column]
-    known, held = set(feature.levels), (values[code] for code in pd.unique(codes[rows]))
-    return [value for value in held if not feature.is_missing(value) and value not in known]
+    def _with_levels(self, domain: Domain, f: int, levels: list[Level]) -> Domain:
+        return with_level(domain, f, *accepted(self.source, domain, f, levels)) if levels else domain
 
 
 def _as_numbers(levels: tuple[Level, ...]) -> tuple[Level, ...]:

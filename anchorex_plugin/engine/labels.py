@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pandas.api.types import is_hashable
 
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.table import Level
 from anchorex_plugin.reading import plain
+from anchorex_plugin.results.output import Output
 
 
-def classes_of(labels: Any, classes: tuple[Level, ...], n_references: int) -> np.ndarray:
+def classes_of(labels: Any, output: Output, n_references: int) -> np.ndarray:
     try:
         array = np.asarray(labels, object)
     except ValueError as error:
@@ -22,6 +25,12 @@ def classes_of(labels: Any, classes: tuple[Level, ...], n_references: int) -> np
     given = array.ravel().tolist()
     if nested := [i for i, label in enumerate(given) if not is_hashable(label)]:
         raise InputError(f"Each reference takes one label, but reference {nested[0]} has {given[nested[0]]!r}.")
+    for i in np.flatnonzero(pd.isna(array.ravel()))[:1]:
+        raise InputError(f"Reference {i} has the missing label {given[i]!r}. Leave such references out.")
+    return positions_of(output.read(array.ravel()), output.classes)
+
+
+def positions_of(given: Sequence[Level] | np.ndarray, classes: tuple[Level, ...]) -> np.ndarray:
     position = {label: i for i, label in enumerate(classes)}
     if strangers := [plain(label) for label in dict.fromkeys(given) if label not in position]:
         raise InputError(f"The model does not know the labels {strangers[:5]}. Its classes are {list(classes)}.")

@@ -2,31 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.errors import ModelError
 from anchorex_plugin.ir.registry import read_source
+from anchorex_plugin.ir.source import Source
 
 
 class RefitGuard:
     """Fitting replaces an estimator's attributes, which takes microseconds to see. Only then is it read again."""
 
-    def __init__(self, model: Any, builder: Builder) -> None:
+    def __init__(self, model: Any, builder: Builder, decide: Callable[[Source], Source]) -> None:
+        """`decide` makes the builder's source from the adapter's."""
         self._model, self._identity = model if hasattr(model, "fit") else None, _identity(builder)
-        self._parts = _parts(self._model)
+        self._parts, self._decide = _parts(self._model), decide
+        self._take_stamp = builder.source.stamp or tuple
+        self._stamp = self._take_stamp()
 
     def expect_unchanged(self) -> None:
-        parts = _parts(self._model)
-        if len(parts) == len(self._parts) and all(map(_is_same, parts, self._parts)):
-            return
-        if _identity(Builder(read_source(self._model))) != self._identity:
+        parts, changed = _parts(self._model), self._take_stamp() != self._stamp
+        if not changed and not (len(parts) == len(self._parts) and all(map(_is_same, parts, self._parts))):
+            changed = _identity(Builder(self._decide(read_source(self._model)))) != self._identity
+        if changed:
             raise ModelError("The model has been fitted or changed since this explainer was made. Make a new one.")
         self._parts = parts
 
 
-def _identity(builder: Builder) -> tuple[str, bool]:
-    return builder.fingerprint, builder.source.decision.repeatable
+def _identity(builder: Builder) -> tuple[Any, ...]:
+    decision = builder.source.decision
+    return builder.fingerprint, decision.repeatable, decision.cuts
 
 
 def _is_same(new: Any, old: Any) -> bool:

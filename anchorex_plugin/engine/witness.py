@@ -9,6 +9,7 @@ import numpy as np
 
 from anchorex_plugin.export.rounding import round_inward
 from anchorex_plugin.ir.conditions import Condition, Interval
+from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.floats import FLOAT64_MAX
 from anchorex_plugin.ir.model import Model
@@ -21,37 +22,47 @@ class Witness(NamedTuple):
     label: Level
 
 
-def nearest_point(model: Model, region: np.ndarray, near: np.ndarray, within: Sequence[Condition] = ()) -> np.ndarray:
-    """A point of a region that meets the conditions, keeps what it can of `near`, and otherwise has short numbers."""
-    grid, point = model.grid, near.copy()
+def nearest_points(model: Model, region: np.ndarray, near: np.ndarray, within: Sequence[Condition] = ()) -> np.ndarray:
+    """Points of a region that meet the conditions, keep what they can of `near`, and otherwise have short numbers."""
+    grid, points = model.grid, near.copy()
     ranges = {condition.feature: condition for condition in within if isinstance(condition, Interval)}
     for f, feature in enumerate(model.theory.features):
         cells, limits = grid.cells_in(region, f, is_region=True), ranges.get(feature.name, Interval(feature.name))
         lows, highs = np.maximum(grid.lows[f][cells], limits.low), np.minimum(grid.highs[f][cells], limits.high)
-        if np.isnan(lows[0]) or (np.isnan(near[f]) and np.isnan(lows[-1])):
-            point[f] = np.nan
-            continue
-        value = 0.0 if np.isnan(near[f]) else near[f]
-        with np.errstate(all="ignore"):
-            i = np.nanargmin(np.fmax(np.fmax(lows - value, value - highs), np.where(np.isnan(lows), np.nan, 0)))
-        cell = Interval(feature.name, float(lows[i]), float(highs[i]))
-        if value < cell.low:
-            value = round_inward(cell, np.array([min(cell.high, FLOAT64_MAX)])).low
-        elif value > cell.high:
-            value = round_inward(cell, np.array([max(cell.low, -FLOAT64_MAX)])).high
-        point[f] = value
-    return point
+        for i, value in enumerate(near[:, f].tolist()):
+            points[i, f] = _nearest_value(value, lows, highs)
+    return points
 
 
-def witness(model: Model, point: np.ndarray, unlike: int | None, original: Table | None = None) -> Witness:
-    """The point as a row, with the real model's label, which must not be class `unlike`."""
-    domain = model.theory
-    table = domain.decode(point[None])
-    (label,) = model.ask(table)
-    row = domain.record(table, 0)
-    if label == unlike:
-        raise UnsupportedModelError(f"{model.source.description} does not predict as its trees say at {row}.")
-    if original is not None:
-        used = {domain.names[j] for feature in domain.features for j in feature.columns}
-        row |= {name: value for name, value in original.record(0).items() if name not in used}
-    return Witness(point, row, model.classes[label])
+def _nearest_value(value: float, lows: np.ndarray, highs: np.ndarray) -> float:
+    """In some cells, the missing one last."""
+    if np.isnan(lows[0]) or (np.isnan(value) and np.isnan(lows[-1])):
+        return np.nan
+    value = 0.0 if np.isnan(value) else value
+    if ((lows <= value) & (value <= highs)).any():
+        return value
+    with np.errstate(all="ignore"):
+        i = np.nanargmin(np.fmax(lows - value, value - highs))
+    cell = Interval(None, float(lows[i]), float(highs[i]))
+    if value < cell.low:
+        return round_inward(cell, np.array([min(cell.high, FLOAT64_MAX)])).low
+    return round_inward(cell, np.array([max(cell.low, -FLOAT64_MAX)])).high
+
+
+def witnesses(
+    model: Model, domain: Domain, points: np.ndarray, unlike: int | None, originals: Table | None = None
+) -> list[Witness]:
+    """The points as rows, with the real model's labels, none of which may be class `unlike`.
+
+    The columns that the model ignores are taken from `originals`.
+    """
+    table, found = domain.decode(points), []
+    used = {domain.names[j] for feature in domain.features for j in feature.columns}
+    for i, label in enumerate(model.ask(table)):
+        row = domain.record(table, i)
+        if label == unlike:
+            raise UnsupportedModelError(f"{model.source.description} does not predict as its trees say at {row}.")
+        if originals is not None:
+            row |= {name: value for name, value in originals.record(i).items() if name not in used}
+        found.append(Witness(points[i], row, model.classes[label]))
+    return found

@@ -37,9 +37,10 @@ def column_names(data: Any) -> tuple[Hashable, ...] | None:
 
 
 def spellings(name: Hashable) -> set[str]:
-    """How a model may have stored a name: as text, as LightGBM writes it, or as skl2onnx does."""
+    """How a model may have stored a name: as text, or as XGBoost, LightGBM or skl2onnx writes it."""
     text = str(name)
-    return {text, text.replace(" ", "_"), re.sub(r"^(?=[0-9])|[^\w+]", "_", text)}
+    joined = " ".join(map(str, name)) if isinstance(name, tuple) else text
+    return {text, joined, text.replace(" ", "_"), re.sub(r"^(?=[0-9])|[^\w+]", "_", text)}
 
 
 def find_columns(wanted: Sequence[Hashable], given: Sequence[Hashable]) -> list[int | None]:

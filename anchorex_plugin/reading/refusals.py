@@ -10,6 +10,7 @@ import pandas as pd
 
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
+from anchorex_plugin.ir.features import Category
 from anchorex_plugin.ir.table import Table
 from anchorex_plugin.reading.names import expect_width
 
@@ -50,7 +51,11 @@ def expect_category_dtype(column: pd.Series, j: int, is_category: bool, domain: 
     if wanted is None or is_category == (j in wanted) or j in domain.quirks.by_value:
         return
     if is_category:
-        raise InputError(f"{domain.names[j]!r} has the category dtype, whose codes the model would read. Pass numbers.")
+        raise InputError(
+            f"{domain.names[j]!r} has the category dtype, whose codes the model would read. Pass numbers. If the model "
+            "was trained on this column as a category, those are its training codes, not the levels: `cat.codes` under "
+            "the training frame's categories, with NaN for missing."
+        )
     if column.dtype.kind in "biuf":
         raise InputError(f"{domain.names[j]!r} needs the category dtype, or the model reads its numbers as codes.")
 
@@ -71,3 +76,21 @@ def expect_exact(values: np.ndarray, largest: int, subject: str) -> None:
         raise InputError(f"{subject} holds {values.dtype}, which the model rounds. Pass float64.")
     if values.dtype.kind in "iu" and values.size and max(int(values.max()), -int(values.min())) > largest:
         raise InputError(f"{subject} holds integers beyond {largest:,}, which the model rounds. Pass them as float64.")
+
+
+def expect_wide(dtype: np.dtype, j: int, domain: Domain) -> None:
+    if j in domain.quirks.wide_integers and dtype.kind in "biu" and dtype.itemsize < 4:
+        raise InputError(
+            f"{domain.names[j]!r} holds {dtype}, for which the model's preprocessing computes in float32 or less. "
+            "Pass int64 or float64."
+        )
+
+
+def expect_same_bools(values: Iterable[Any], feature: Category) -> None:
+    """To Python True is 1, and to some encoders it is not."""
+    known = {level: level for level in feature.levels}
+    for value in values:
+        if isinstance(value, bool) != isinstance(level := known.get(value, value), bool):
+            raise InputError(
+                f"{feature.name!r} holds {value!r} where the model knows {level!r}, and its encoder tells them apart."
+            )

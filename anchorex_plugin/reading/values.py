@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,13 @@ from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category
 from anchorex_plugin.ir.table import Coded, InputFormat, Level, Table
 from anchorex_plugin.reading.names import expect_width, plain
-from anchorex_plugin.reading.refusals import expect_category_dtype, expect_exact, expect_plain_levels
+from anchorex_plugin.reading.refusals import (
+    expect_category_dtype,
+    expect_exact,
+    expect_plain_levels,
+    expect_same_bools,
+    expect_wide,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,13 @@ class Rows:
     """For a frame, the columns whose dtype is "integer" or "bool"."""
     categories: Mapping[int, tuple[Level, ...]] = field(default_factory=dict)
     """For a frame, the levels of the columns whose dtype is categorical."""
+
+    def take(self, positions: np.ndarray) -> Rows:
+        """The rows at some rising positions."""
+        if len(positions) == len(self.table):
+            return self
+        index = self.index if isinstance(self.index, pd.Index) else pd.Index(self.index, tupleize_cols=False)
+        return replace(self, table=self.table.take(positions), index=index[positions])
 
 
 def read_matrix(data: Any, domain: Domain, is_sparse: bool) -> Rows:
@@ -49,14 +62,18 @@ def read_matrix(data: Any, domain: Domain, is_sparse: bool) -> Rows:
     if matrix.dtype.kind not in "biuf":
         return read_columns([pd.Series(column, dtype=object) for column in matrix.T], index, domain, typed=False)
     expect_exact(matrix[:, domain.numeric_columns], domain.quirks.largest_array_integer, "The array")
-    coded = {f.column: _code(pd.Series(matrix[:, f.column])) for f in domain.features if isinstance(f, Category)}
+    for j in domain.quirks.wide_integers:
+        expect_wide(matrix.dtype, j, domain)
+    coded = {
+        f.column: _code(pd.Series(matrix[:, f.column]), f, domain) for f in domain.features if isinstance(f, Category)
+    }
     form = InputFormat(is_sparse, (matrix.dtype.name,) * matrix.shape[1] if _is_narrow(matrix.dtype) else None)
     return Rows(Table(domain.names, matrix.astype(np.float64), coded, form), index)
 
 
 def read_columns(columns: list[pd.Series | None], index: Any, domain: Domain, typed: bool = True) -> Rows:
     numbers = np.full((len(index), len(columns)), np.nan, order="F")
-    numeric, used = set(domain.numeric_columns), {j for feature in domain.features for j in feature.columns}
+    used = {j: feature for feature in domain.features for j in feature.columns}
     coded, kinds, categories, dtypes = {}, {}, {}, {}
     for j, column in enumerate(columns):
         if column is None:
@@ -75,8 +92,9 @@ def read_columns(columns: list[pd.Series | None], index: Any, domain: Domain, ty
         if isinstance(dtype, pd.SparseDtype):
             raise InputError(f"{domain.names[j]!r} has a sparse dtype. Pass it dense, or in a scipy sparse matrix.")
         dtypes[j] = np.dtype(getattr(dtype, "numpy_dtype", dtype)) if dtype.kind in "biuf" else np.dtype(object)
-        if j not in numeric:
-            coded[j] = _code(column)
+        expect_wide(dtypes[j], j, domain)
+        if isinstance(feature := used[j], Category):
+            coded[j] = _code(column, feature, domain)
             continue
         if j in domain.quirks.none_refused and column.dtype == object and any(value is None for value in column):
             raise InputError(f"The model's imputer replaces NaN in {domain.names[j]!r}, but not None. Pass NaN.")
@@ -108,12 +126,15 @@ def _to_numbers(column: pd.Series, name: Hashable, largest_integer: int) -> np.n
     return numbers
 
 
-def _code(column: pd.Series) -> Coded:
+def _code(column: pd.Series, feature: Category, domain: Domain) -> Coded:
     try:
         codes, uniques = pd.factorize(column)
     except TypeError as error:
         raise InputError(f"The column {column.name!r} cannot be a category: {error}.") from error
     values = [plain(value) for value in uniques]
+    if feature.column in domain.quirks.strict_bools:
+        # Factorizing takes True and 1 for one value.
+        expect_same_bools(map(plain, column) if column.dtype == object else values, feature)
     gaps = np.flatnonzero(codes < 0)
     codes[gaps] = len(values)
     if column.dtype == object:

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from pysat.card import CardEnc
-from pysat.formula import IDPool
-from pysat.solvers import Solver
 
-from anchorex_plugin.ir.conditions import Clause, Interval
+from anchorex_plugin.ir.conditions import Clause
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import TheoryError
-from anchorex_plugin.ir.features import Feature, Number, OneHot
-from anchorex_plugin.ir.floats import EXACT_INTEGERS, below
-from anchorex_plugin.ir.grid import Grid
+from anchorex_plugin.ir.features import Category, Feature, Number, OneHot
+from anchorex_plugin.ir.floats import EXACT_INTEGERS
 from anchorex_plugin.ir.table import Level
-from anchorex_plugin.theory.statements import Statement, as_statement, expect_few, feature, find_feature
+from anchorex_plugin.reading import read_range
+from anchorex_plugin.theory.clauses import contradiction, expect_few, find_feature, holds_text, to_clauses
+from anchorex_plugin.theory.statements import Statement, as_statement, feature
 
 __all__ = ["Theory", "feature"]
 
@@ -61,8 +58,26 @@ class Theory:
     def names(self) -> tuple[Hashable, ...]:
         """The columns and one-hot groups that it mentions."""
         members = (column for columns in self.one_hot.values() for column in columns or ())
-        stated = (name for statement in self.clauses for name in statement.names)
+        stated = (name for statement in self.clauses for name, *_ in statement.comparisons())
         return tuple(dict.fromkeys([*self.ranges, *self.integers, *self.missing, *self.one_hot, *members, *stated]))
+
+    def coded(self, domain: Domain) -> set[Hashable]:
+        """The categories of numeric codes that it speaks of. Unlike text, it can tell unseen codes apart."""
+        stated = {*self.names, *domain.position.keys() - self._with_groups(domain).position.keys()}
+        return {x.name for x in domain.features if isinstance(x, Category) and not holds_text(x.levels)} & stated
+
+    def lacking_codes(self, domain: Domain) -> list[tuple[Hashable, Level]]:
+        """A model lists only the codes that it splits on. If no row of those meets the theory, others that might."""
+        coded, lacking = self.coded(domain), []
+        stated = [comparison for statement in self.clauses for comparison in statement.comparisons()]
+        for name, *values in stated + [(name, *ends) for name, ends in self.ranges.items()]:
+            numbers = [x for x in values if name in coded and not isinstance(x, str) and np.isfinite(x)]
+            codes = (int(x) + step for x in numbers for step in (0, 1, -1))
+            lacking += [(name, code) for code in codes if code not in domain[name].levels]  # type: ignore[union-attr]
+        with suppress(TheoryError):
+            if not lacking or self.restrict(domain):
+                return []
+        return list(dict.fromkeys(lacking))
 
     def restrict(self, domain: Domain) -> Domain:
         """The part of a domain in which the theory holds."""
@@ -83,10 +98,10 @@ class Theory:
                 raise TheoryError(f"The theory lets {name!r} be missing, which the model or a one-hot group rules out.")
         clauses = list(domain.clauses)
         for statement in statements:
-            clauses += [Clause(conditions, statement.text) for conditions in statement.clauses(domain)]
+            clauses += [Clause(conditions, statement.text) for conditions in to_clauses(statement, domain)]
             expect_few(len(clauses))
         domain = replace(domain, features=tuple(features), clauses=tuple(clauses))
-        if clash := _contradiction(domain):
+        if clash := contradiction(domain):
             raise TheoryError(f"The theory is contradictory: no row meets {'; '.join(clash)}.")
         return domain
 
@@ -119,7 +134,7 @@ class Theory:
                 if owner.setdefault(member.name, group) is not group:
                     raise TheoryError(f"The column {member.name!r} is in two one-hot groups.")
         features = {(new := owner.get(old.name, old)).name: new for old in domain.features}
-        return replace(domain, features=tuple(features.values()), missing=domain.missing - owner.keys())
+        return replace(domain, features=tuple(features.values()), missing=domain.missing.difference(owner))
 
     def _prefixed(self, domain: Domain, prefix: Hashable) -> list[Hashable]:
         longer = tuple(f"{other}_" for other in self.one_hot if str(other).startswith(f"{prefix}_"))
@@ -134,41 +149,9 @@ def _listed(items: Any) -> tuple[Any, ...]:
 
 
 def _closed_range(name: Hashable, ends: Any) -> tuple[float, float]:
-    listed = _listed(ends)
-    if len(listed) != 2 or not all(end is None or (isinstance(end, Real) and end == end) for end in listed):
-        raise TheoryError(f"The range of {name!r} must be a pair of numbers, with None for an open end, not {ends!r}.")
-    low, high = float(-np.inf if listed[0] is None else listed[0]), float(np.inf if listed[1] is None else listed[1])
-    if low > high:
-        raise TheoryError(f"The theory is contradictory: the range of {name!r} runs from {low:g} down to {high:g}.")
-    return low, high
-
-
-def _contradiction(domain: Domain) -> list[str]:
-    """Constraints that no row meets together, none of them to spare. Empty if the domain holds a row."""
-    cuts: dict[Hashable, list[float]] = defaultdict(list)
-    for condition in (condition for clause in domain.clauses for condition in clause.conditions):
-        cuts[condition.feature] += [float(below(condition.low)), condition.high] if type(condition) is Interval else []
-    grid, pool = Grid(domain, [np.array(cuts.get(f.name, [])) for f in domain.features]), IDPool()
-    cells = {name: [pool.id((name, c)) for c in range(grid.n_cells[domain.position[name]])] for name in cuts}
-    with Solver("glucose4") as solver:
-        for variables in cells.values():
-            solver.append_formula(CardEnc.atmost(variables, vpool=pool).clauses)
-        for clause in domain.clauses:
-            met = [
-                np.compress(domain.holds(c, grid.values(domain.position[c.feature])), cells[c.feature])
-                for c in clause.conditions
-            ]
-            solver.add_clause([-pool.id(clause.text), *np.concatenate(met).tolist()])
-        if solver.solve([pool.id(clause.text) for clause in domain.clauses]):
-            return []
-        core = sorted(set(solver.get_core()))
-        for selector in list(core):
-            if not solver.solve(rest := [other for other in core if other != selector]):
-                core = rest
-    texts = [pool.obj(selector) for selector in core]
-    involved = {c.feature for clause in domain.clauses if clause.text in texts for c in clause.conditions}
-    for number in domain.features:
-        if isinstance(number, Number) and number.name in involved:
-            texts += [f"{number.low:g} <= {number.name} <= {number.high:g}"] * number.declared
-            texts += [f"{number.name} is {number.kind}"] * (number.kind != "real")
-    return texts
+    span = read_range(name, ends, TheoryError)
+    if span.low > span.high:
+        raise TheoryError(
+            f"The theory is contradictory: the range of {name!r} runs from {span.low:g} down to {span.high:g}."
+        )
+    return span.low, span.high

@@ -1,31 +1,18 @@
-"""Statements about features, as users write them in a theory, and their translation into clauses.
+"""Statements about features, as users write them in a theory.
 
 As in pandas, a comparison with a missing value is false, and `!=` and `~` are exact opposites of what they negate.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise, product
-from math import isfinite, prod
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from anchorex_plugin.ir.conditions import Condition, Interval, Levels
-from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import TheoryError
-from anchorex_plugin.ir.features import Feature, Number, OneHot
-from anchorex_plugin.ir.floats import above, below
-
-MAX_CLAUSES = 4000
-"""The kernels add a penalty per broken clause to an int64, which has room for this many."""
-
-Clauses = list[tuple[Condition, ...]]
-_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,28 +54,11 @@ class Statement:
     def _bracketed(self) -> str:
         return f"({self})" if self.operation in ("and", "or") else self.text
 
-    @property
-    def names(self) -> set[Hashable]:
-        """The features that it mentions."""
+    def comparisons(self) -> Iterator[tuple[Any, ...]]:
+        """Each one's feature, followed by the values that it is compared with."""
         if self.operation in ("and", "or", "not"):
-            return {name for operand in self.operands for name in operand.names}
-        return {self.operands[0]}
-
-    def clauses(self, domain: Domain, negated: bool = False) -> Clauses:
-        """The statement, or its negation, in conjunctive normal form."""
-        if self.operation == "not":
-            return self.operands[0].clauses(domain, not negated)
-        if self.operation not in ("and", "or"):
-            name, *values = self.operands
-            subject = find_feature(domain, name)
-            if isinstance(subject, Number):
-                return _number_clauses(name, self.operation, values, negated)
-            return [(_level_condition(domain, subject, name, self.operation, values, negated),)]
-        parts = [operand.clauses(domain, negated) for operand in self.operands]
-        if (self.operation == "and") != negated:
-            return [clause for part in parts for clause in part]
-        expect_few(prod(map(len, parts)))
-        return [tuple(dict.fromkeys(c for clause in choice for c in clause)) for choice in product(*parts)]
+            return (comparison for operand in self.operands for comparison in operand.comparisons())
+        return iter([self.operands])
 
 
 class feature:
@@ -143,65 +113,8 @@ def as_statement(value: Any) -> Statement:
     return value
 
 
-def expect_few(n_clauses: int) -> None:
-    if n_clauses > MAX_CLAUSES:
-        raise TheoryError(f"The theory comes to {n_clauses:,} clauses or more; the limit is {MAX_CLAUSES:,}.")
-
-
-def find_feature(domain: Domain, name: Hashable) -> Feature:
-    """The feature with this name, or the one-hot group that holds this column."""
-    if name in domain.position:
-        return domain[name]
-    if name not in domain.names:
-        known = ", ".join(map(repr, domain.names[:20])) + ", ..." * (len(domain.names) > 20)
-        raise TheoryError(f"The theory mentions {name!r}, which is not among the columns: {known}.")
-    for group in domain.features:
-        if domain.names.index(name) in group.columns:
-            return group
-    raise TheoryError(f"The theory mentions {name!r}, which the model never reads.")
-
-
 def _constant(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if not (isinstance(value, str) or (isinstance(value, int | float) and isfinite(value))):
         raise TheoryError(f"Compare a feature with a finite number or a level, or use is_missing(); not {value!r}.")
     return value
-
-
-def _number_clauses(name: Hashable, operation: str, values: list[Any], negated: bool) -> Clauses:
-    if text := [value for value in values if isinstance(value, str)]:
-        raise TheoryError(f"The theory compares {name!r}, which holds numbers, with {text[0]!r}.")
-
-    def bound(sign: str, value: float) -> Interval:
-        end = float({"<": below, ">": above}.get(sign, float)(value))  # type: ignore[operator]
-        return Interval(name, -np.inf, end, negated) if "<" in sign else Interval(name, end, np.inf, negated)
-
-    if operation == "missing":
-        return [(Interval(name) if negated else Interval(name, np.inf, -np.inf, True),)]
-    if operation in _ORDERS:
-        return [(bound(_OPPOSITES[operation] if negated else operation, values[0]),)]
-    values = sorted(set(values))
-    if negated:
-        return [(bound("<", value), bound(">", value)) for value in values]
-    gaps = [(bound("<=", lower), bound(">=", upper)) for lower, upper in pairwise(values)]
-    return [(bound(">=", values[0]),), *gaps, (bound("<=", values[-1]),)]
-
-
-def _level_condition(
-    domain: Domain, subject: Any, name: Hashable, operation: str, values: list[Any], negated: bool
-) -> Levels:
-    held = subject.levels
-    if isinstance(subject, OneHot) and name != subject.name:
-        held = [int(i == subject.columns.index(domain.names.index(name))) for i in range(len(held))]
-    # A model lists only the numeric codes that it splits on, so only text can be told to be misspelt.
-    is_text = any(isinstance(level, str) for level in held)
-    if operation in _ORDERS:
-        if is_text or isinstance(values[0], str):
-            raise TheoryError(f"The levels of {name!r} have no order. Use ==, != or isin.")
-        passes = [level is not None and _ORDERS[operation](level, values[0]) for level in held]
-    else:
-        if strangers := [value for value in values if value not in held and (is_text or isinstance(value, str))]:
-            raise TheoryError(f"{strangers[0]!r} is not a level of {name!r}, which has {list(held[:20])}.")
-        passes = [level in values or (level is None and operation == "missing") for level in held]
-    levels = tuple(level for level, passed in zip(subject.levels, passes, strict=True) if passed != negated)
-    return Levels(subject.name, levels, (operation == "missing") != negated)

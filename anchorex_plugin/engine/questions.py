@@ -1,0 +1,137 @@
+"""From rows to questions for the search. Rows that ask the same one share it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_hashable, is_list_like
+
+from anchorex_plugin.engine.cache import Group
+from anchorex_plugin.engine.prepared import PreparedModel
+from anchorex_plugin.engine.unseen import rename_all, rename_domain
+from anchorex_plugin.ir.conditions import Condition
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.errors import InputError
+from anchorex_plugin.ir.forest import distinct_rows
+from anchorex_plugin.ir.table import Level, Table
+from anchorex_plugin.reading import Rows, plain
+from anchorex_plugin.search import Task
+
+
+class Question(NamedTuple):
+    """A task, and what it takes to phrase the answer."""
+
+    search: int
+    """Questions that differ only in the names of unseen levels have the same number here, and one answer."""
+    prepared: PreparedModel
+    domain: Domain
+    point: np.ndarray
+    task: Task
+    stable: bool
+    """False on a near-tie that the library does not always break the same way. There is then nothing to search."""
+    unseen: Mapping[Hashable, Level]
+    """The row's own levels behind the prepared model's stand-ins."""
+    within: tuple[Condition, ...]
+
+    @property
+    def avoided(self) -> tuple[Hashable, ...]:
+        return tuple(self.domain.features[f].name for f in self.task.avoid)
+
+
+class Questions(NamedTuple):
+    """Row `i` asks `distinct[which[i]]`, and is `points[i]` in that question's domain."""
+
+    rows: Rows
+    distinct: list[Question]
+    which: np.ndarray
+    points: np.ndarray
+
+    @property
+    def searches(self) -> np.ndarray:
+        """Each row's search."""
+        return np.array([question.search for question in self.distinct], np.intp)[self.which]
+
+    def take(self, positions: np.ndarray) -> Questions:
+        kept, which = np.unique(self.which[positions], return_inverse=True)
+        return Questions(self.rows.take(positions), [self.distinct[i] for i in kept], which, self.points[positions])
+
+    def askers(self) -> Iterator[tuple[Question, np.ndarray]]:
+        """Each question with its rows."""
+        order, ends = np.argsort(self.which, kind="stable"), np.cumsum(np.bincount(self.which)).tolist()
+        return ((q, order[start:end]) for q, start, end in zip(self.distinct, [0, *ends], ends, strict=False))
+
+
+def pose(
+    rows: Rows,
+    groups: Sequence[Group],
+    avoid: Any = (),
+    *,
+    within: Sequence[tuple[Condition, ...]] | None = None,
+    by_value: bool = False,
+    **options: Any,
+) -> Questions:
+    """Rows in the same cells ask the same question, or with `by_value` only equal rows. `options` go to the tasks.
+
+    `within` has conditions for each row, at most one per feature, which the row meets and its answer must keep to.
+    """
+    avoid = [] if avoid is None else [plain(name) for name in (avoid if is_list_like(avoid) else [avoid])]
+    distinct: list[Question] = []
+    which = np.zeros(len(rows.table), np.intp)
+    limits = which.copy() if within is None else pd.factorize(np.fromiter(within, object, len(within)))[0]
+    for prepared, positions, points in groups:
+        grid, domain = prepared.model.grid, prepared.domain
+        cells, avoided, narrowed = grid.locate(points), _features_named(avoid, domain), cache(prepared.narrowed)
+        keys = points.T if by_value else (cells[:, f] for f in np.flatnonzero(grid.n_cells > 1))
+        asked, search = _distinct(limits[positions], *keys)
+        classes, stable = prepared.classify(points[asked])
+        columns = {name: rows.table.coded[domain[name].columns[0]] for name in prepared.stand_ins}
+        first, number = _distinct(search, *(column.codes[positions] for column in columns.values()))
+        which[positions], offset = len(distinct) + number, len(distinct)
+        gaps, last = np.isnan(points[first]), domain.limits[1]
+        for n, (i, row, s) in enumerate(zip(first.tolist(), positions[first].tolist(), search[first].tolist())):  # noqa: B905
+            point, conditions = points[i], () if within is None else within[row]
+            unseen = {
+                x: c.values[c.codes[row]] for x, c in columns.items() if point[f := domain.position[x]] == last[f]
+            }
+            absent = frozenset([domain.features[f].name for f in gaps[n].nonzero()[0]])
+            own, outer = narrowed(absent, frozenset(unseen))
+            own = rename_domain(own, {name: prepared.stand_ins[name] for name in unseen}, unseen)
+            if conditions:
+                if own.count_true(conditions, point[None])[0] < len(conditions):
+                    raise InputError(
+                        f"Row {rows.index[row]!r} does not meet the conditions that its rule must keep to."
+                    )
+                outer = np.minimum(outer, grid.box(rename_all(conditions, unseen, prepared.stand_ins)))
+            task = Task(cells[i], int(classes[s]), outer, avoided, point=point, **options)
+            distinct.append(Question(offset + s, prepared, own, point, task, stable[s], unseen, conditions))
+    return Questions(rows, distinct, which, _all_points(rows.table, groups))
+
+
+def _distinct(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of equal rows, in order, and each row's number among those."""
+    first, number = distinct_rows(columns)
+    return np.sort(first), np.argsort(np.argsort(first))[number]
+
+
+def _all_points(table: Table, groups: Sequence[Group]) -> np.ndarray:
+    if len(groups) == 1:
+        return groups[0].points
+    points = np.empty((len(table), groups[0].points.shape[1] if groups else 0))
+    for group in groups:
+        points[group.positions] = group.points
+    return points
+
+
+def _features_named(names: Sequence[Hashable], domain: Domain) -> tuple[int, ...]:
+    """A column of a one-hot group stands for the group. One that the model ignores needs no avoiding."""
+    if not names:
+        return ()
+    names = [domain.name_for(name) for name in names]
+    owner = {domain.names[j]: f for f, feature in enumerate(domain.features) for j in feature.columns} | domain.position
+    if unknown := [name for name in names if not is_hashable(name) or (name not in owner and name not in domain.names)]:
+        raise InputError(f"Cannot avoid {unknown[0]!r}: the features are {list(domain.position)}.")
+    return tuple(dict.fromkeys(owner[name] for name in names if name in owner))

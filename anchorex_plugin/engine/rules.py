@@ -1,0 +1,122 @@
+"""The question "which rule covers this row?", and its answers as results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from anchorex_plugin.engine.cache import ModelCache
+from anchorex_plugin.engine.questions import Question, Questions
+from anchorex_plugin.engine.unseen import rename_all
+from anchorex_plugin.engine.witness import nearest_points, witnesses
+from anchorex_plugin.ir.bands import real_scores
+from anchorex_plugin.ir.conditions import Condition, Interval, Levels
+from anchorex_plugin.ir.quiet import quietly
+from anchorex_plugin.ir.table import Table
+from anchorex_plugin.results.explanation import AnchoredExplanation
+from anchorex_plugin.results.per_row import PerRow
+from anchorex_plugin.results.rule import Evidence, Rule
+from anchorex_plugin.search import Finding, Searcher, Solution
+
+
+def find_rule(searcher: Searcher, question: Question) -> Solution:
+    """Under `within`, only the references that meet those conditions count."""
+    task, within = question.task, question.within
+    if within:
+        task = task._replace(among=question.domain.count_true(within, question.prepared.points) == len(within))
+    return searcher.solve(task)
+
+
+def to_explanation(cache: ModelCache, questions: Questions, solutions: Mapping[int, Solution]) -> AnchoredExplanation:
+    (table, index), points = (questions.rows.table, questions.rows.index), questions.points
+    rules: list[Rule] = []
+    which = np.empty_like(questions.which)
+    for question, rows in questions.askers():
+        solution = solutions.get(question.search)
+        rule, which[rows] = _to_rule(cache, question, solution), len(rules)
+        if foe := solution and _foe(cache, question, solution):
+            rules.append(replace(rule, exists=False, k_bound=0, evidence=foe))
+            continue
+        if solution is None or solution.obstacle is None or solution.obstacle.region is None:
+            rules.append(rule)
+            continue
+        which[rows] += np.arange(len(rows))
+        found = _evidence(question, solution.obstacle, points[rows], table.take(rows))
+        rules += [replace(rule, evidence=evidence, point=points[i]) for evidence, i in zip(found, rows, strict=True)]
+    classes = np.array([question.task.label for question in questions.distinct], np.intp)[questions.which]
+    with quietly(cache.source):
+        scores = real_scores(cache.source, table, classes)
+    per_row = PerRow(rules, which, points, scores)
+    return AnchoredExplanation(per_row, table, index, cache.source.description, cache.builder.fingerprint)
+
+
+def _to_rule(cache: ModelCache, question: Question, solution: Solution | None) -> Rule:
+    prepared, task, nobody = question.prepared, question.task, np.empty(0, np.intp)
+    facts: dict[str, Any] = {
+        "prediction": prepared.model.classes[task.label],
+        "domain": question.domain,
+        "point": question.point,
+        "n_same_label": prepared.class_sizes[task.label],
+        "objective": task.objective,
+        "avoid": question.avoided,
+        "references": cache.references,
+        "output": cache.output,
+        "conflicts": nobody,
+    }
+    if solution is not None:
+        facts |= {"conflicts": solution.conflicts, "stats": solution.stats}
+    if solution is None or solution.obstacle is not None:
+        timed_out = solution is not None and solution.obstacle.region is None  # type: ignore[union-attr]
+        facts |= {"exists": None if timed_out else False, "evidence": Evidence("timeout" if timed_out else "tie")}
+        return Rule(conditions=(), anchors=nobody, k_bound=facts["n_same_label"] * timed_out, minimal=False, **facts)
+    return Rule(
+        conditions=_conditions(question, solution),
+        anchors=solution.anchors,
+        k_bound=solution.k_bound,
+        minimal=solution.minimal,
+        shortest=solution.shortest,
+        **facts,
+    )
+
+
+def _conditions(question: Question, solution: Solution) -> tuple[Condition, ...]:
+    """Those of `within` come first, each cut down to the box."""
+    prepared, box = question.prepared, solution.box.tolist()
+    features = dict.fromkeys([*(prepared.domain.position[x.feature] for x in question.within), *solution.features])
+    stated = rename_all([prepared.model.grid.condition(box, f) for f in features], prepared.stand_ins, question.unseen)
+    return (*map(_both, stated, question.within), *stated[len(question.within) :])
+
+
+def _both(condition: Condition, limit: Condition) -> Condition:
+    """The box lies within the limit's cells, so only a bound that falls inside a cell is left to apply."""
+    if isinstance(condition, Levels):
+        return condition
+    assert isinstance(limit, Interval)
+    return replace(condition, low=max(condition.low, limit.low), high=min(condition.high, limit.high))
+
+
+def _evidence(question: Question, obstacle: Finding, points: np.ndarray, originals: Table) -> list[Evidence]:
+    """For each row, one that differs from it only in avoided features."""
+    model, clear = question.prepared.model, obstacle.kind == "clear"
+    assert obstacle.region is not None
+    near = nearest_points(model, obstacle.region, points, question.within)
+    found = witnesses(model, question.domain, near, question.task.label if clear else None, originals)
+    return [Evidence("counterexample", x.row, x.label) if clear else Evidence("tie", x.row) for x in found]
+
+
+def _foe(cache: ModelCache, question: Question, solution: Solution) -> Evidence | None:
+    prepared, references = question.prepared, cache.references
+    if solution.obstacle is None or solution.obstacle.kind == "clear" or references is None:
+        return None
+    grid = prepared.model.grid
+    foes = grid.contains(solution.box, grid.locate(prepared.points)).all(axis=1) & (
+        prepared.classes != question.task.label
+    )
+    foes[solution.conflicts] = False
+    if not foes.any():
+        return None
+    foe = int(foes.argmax())
+    return Evidence("reference", question.domain.record(references.table, foe), references.labels[foe], foe)
