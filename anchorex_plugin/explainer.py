@@ -186,7 +186,8 @@ class AnchoredExplainer:
         self.interrupted = finished
 
 
-_solve = find_rule
+def _solve(*arguments: Any) -> Any:
+    return find_rule(*arguments)
 
 
 def _seconds(time_limit: Any) -> float | None:
