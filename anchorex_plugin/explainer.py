@@ -77,7 +77,7 @@ class AnchoredExplainer:
     @property
     def model(self) -> Model:
         """The IR, for rows like the references."""
-        return self._cache.prepared().model
+        return self._cache.model
 
     @property
     def source(self) -> Source:

@@ -1,4 +1,4 @@
-"""Errors for rows that lie outside a domain."""
+"""Rows as points of a domain, and errors for those that lie outside it."""
 
 from __future__ import annotations
 
@@ -8,13 +8,19 @@ import numpy as np
 
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError, TheoryError
-from anchorex_plugin.ir.features import Category, OneHot
+from anchorex_plugin.ir.features import Category, Number, OneHot
 from anchorex_plugin.ir.table import Table
+
+
+def as_points(domain: Domain, table: Table) -> np.ndarray:
+    """A table of nothing but numbers needs no copy."""
+    is_plain = sum(isinstance(feature, Number) for feature in domain.features) == len(domain.names)
+    return table.numbers if is_plain else domain.encode(table)
 
 
 def expect_admitted(domain: Domain, table: Table, index: Sequence[Hashable], noun: str, accepted: Domain) -> np.ndarray:
     """The rows as points. `accepted` is the domain before the user's theory narrowed it."""
-    points = domain.encode(table)
+    points = as_points(domain, table)
     if domain.admits(points).all():
         return points
     index = list(index)  # which gives plain numbers where an index would give numpy's

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anchorex_plugin.engine.admission import expect_admitted
+from anchorex_plugin.engine.admission import as_points, expect_admitted
 from anchorex_plugin.engine.domains import Schema
 from anchorex_plugin.engine.inputs import Inputs
 from anchorex_plugin.engine.labels import classes_of, positions_of
 from anchorex_plugin.engine.prepared import PreparedModel
+from anchorex_plugin.engine.pruning import pruned
 from anchorex_plugin.engine.unseen import StandIns, unseen_levels
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.domain import Domain
@@ -19,6 +20,7 @@ from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category
 from anchorex_plugin.ir.fidelity import check_fidelity
 from anchorex_plugin.ir.forest import distinct_rows
+from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.probing import with_level
 from anchorex_plugin.ir.quiet import quietly
 from anchorex_plugin.ir.table import Coded, Level, Table
@@ -48,6 +50,14 @@ class Group(NamedTuple):
     points: np.ndarray
 
 
+class _Built(NamedTuple):
+    prepared: PreparedModel
+    model: Model
+    """With all of its splits."""
+    accepted: Domain
+    """The domain before the theory."""
+
+
 class ModelCache:
     """Prepares the model for each domain that rows call for, and remembers the recent ones."""
 
@@ -69,6 +79,8 @@ class ModelCache:
         )
         if rows is not None:
             self.references = References(rows.table, np.array(self.source.classes, object)[self.classes], rows.index)
+        is_lone_tree = len(self.source.trees) == 1 and np.array_equal(self.classes, self.predicted())
+        self._for_search = pruned(builder) if is_lone_tree else builder
         if not inputs.awaits_names():
             self.prepared()
 
@@ -82,16 +94,20 @@ class ModelCache:
             self._predicted = positions_of(labels, self.source.classes)
         return self._predicted
 
-    def prepared(self, schema: Schema | None = None, extension: Extension | None = None) -> PreparedModel:
-        """By default, the model for rows like the references."""
-        return self._prepared(schema or self.inputs.schema, extension or Extension())[0]
+    def prepared(self, schema: Schema | None = None) -> PreparedModel:
+        """The model for rows like the references, by default in their container."""
+        return self._prepared(schema or self.inputs.schema, Extension()).prepared
+
+    @property
+    def model(self) -> Model:
+        return self._prepared(self.inputs.schema, Extension()).model
 
     def groups(self, rows: Rows, schema: Schema) -> list[Group]:
         """Sort rows by the domain that they need, and refuse any that the model or the theory rejects."""
         table, extensions = self._extensions(rows.table, schema)
         groups = []
         for extension, positions in extensions:
-            prepared, accepted = self._prepared(schema, extension)
+            prepared, _, accepted = self._prepared(schema, extension)
             part = Rows(table, rows.index).take(positions)
             points = expect_admitted(prepared.domain, part.table, part.index, "Row", accepted)
             groups.append(Group(prepared, positions, points))
@@ -111,10 +127,8 @@ class ModelCache:
 
         return self.domains.remember(("stand-ins", schema), build)
 
-    def _prepared(self, schema: Schema, extension: Extension) -> tuple[PreparedModel, Domain]:
-        """Also gives the domain before the theory."""
-
-        def build() -> tuple[PreparedModel, Domain]:
+    def _prepared(self, schema: Schema, extension: Extension) -> _Built:
+        def build() -> _Built:
             accepted, (domain, points) = self.inputs.known(schema), self.inputs.reference_points(schema)
             levels = (self._stand_ins(schema).usual if extension.unseen else {}) | dict(extension.stand_ins)
             if levels or extension.fractions:
@@ -128,15 +142,18 @@ class ModelCache:
             missing |= domain.missing.intersection(() if self.inputs.theory is None else self.inputs.theory.missing)
             model = self.builder.build(domain if extension.missing else replace(domain, missing=missing))
             check_fidelity(model, points, extension == Extension())
+            searched = model if self._for_search is self.builder else self._for_search.build(model.theory)
             stand_ins = {x.name: levels[f] for f in levels if (x := accepted.features[f]).name in domain.position}
-            return PreparedModel(model, self.method, points, self.classes, missing, stand_ins), accepted
+            return _Built(
+                PreparedModel(searched, self.method, points, self.classes, missing, stand_ins), model, accepted
+            )
 
         return self.domains.remember(("prepared", schema, extension), build)
 
     def _extensions(self, table: Table, schema: Schema) -> tuple[Table, list[tuple[Extension, np.ndarray]]]:
         """The table with stand-ins for its unseen levels, and the rows that need each extension."""
         known, usual = self.inputs.known(schema), self.prepared(schema).missing
-        points = known.encode(table)
+        points = as_points(known, table)
         gaps = np.isnan(points)
         odd = ~known.fits(points) & ~gaps
         missing = (gaps & [feature.name not in usual for feature in known.features]).any(axis=1)

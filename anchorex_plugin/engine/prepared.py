@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -36,6 +38,7 @@ class PreparedModel:
         self.class_sizes = np.bincount(self.classes, minlength=len(self.model.classes)).tolist()
         self._data: SearchData | None = None
         self._idle: list[Searcher] = []
+        self._anchors: WeakValueDictionary[bytes, np.ndarray] = WeakValueDictionary()
 
     def __reduce__(self) -> Any:
         return PreparedModel, (self.model, self.method, self.points, self.classes, self.missing, self.stand_ins)
@@ -63,6 +66,10 @@ class PreparedModel:
         from anchorex_plugin.sat.searcher import searcher_for
 
         return searcher_for(self.data, self.method)
+
+    def shared(self, anchors: np.ndarray) -> np.ndarray:
+        """One array for all the rules that have these anchors."""
+        return self._anchors.setdefault(sha256(anchors.data).digest(), anchors)
 
     def narrowed(self, gaps: frozenset[Hashable], unseen: frozenset[Hashable]) -> tuple[Domain, np.ndarray]:
         """The domain, and its box, of a row that has missing values and unseen levels in these features alone."""

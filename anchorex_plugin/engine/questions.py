@@ -83,32 +83,36 @@ def pose(
     which = np.zeros(len(rows.table), np.intp)
     limits = which.copy() if within is None else pd.factorize(np.fromiter(within, object, len(within)))[0]
     for prepared, positions, points in groups:
-        grid, domain = prepared.model.grid, prepared.domain
-        cells, avoided, narrowed = grid.locate(points), _features_named(avoid, domain), cache(prepared.narrowed)
+        grid, avoided = prepared.model.grid, _features_named(avoid, prepared.domain)
+        cells, narrowed = grid.locate(points), cache(prepared.narrowed)
         keys = points.T if by_value else (cells[:, f] for f in np.flatnonzero(grid.n_cells > 1))
         asked, search = _distinct(limits[positions], *keys)
-        classes, stable = prepared.classify(points[asked])
-        columns = {name: rows.table.coded[domain[name].columns[0]] for name in prepared.stand_ins}
-        first, number = _distinct(search, *(column.codes[positions] for column in columns.values()))
+        cells, (classes, stable) = cells[asked], prepared.classify(points[asked])
+        columns = [rows.table.coded[prepared.domain[name].columns[0]] for name in prepared.stand_ins]
+        first, number = _distinct(search, *(column.codes[positions] for column in columns))
         which[positions], offset = len(distinct) + number, len(distinct)
-        gaps, last = np.isnan(points[first]), domain.limits[1]
-        for n, (i, row, s) in enumerate(zip(first.tolist(), positions[first].tolist(), search[first].tolist())):  # noqa: B905
+        for i, row, s in zip(first.tolist(), positions[first].tolist(), search[first].tolist(), strict=True):
             point, conditions = points[i], () if within is None else within[row]
-            unseen = {
-                x: c.values[c.codes[row]] for x, c in columns.items() if point[f := domain.position[x]] == last[f]
-            }
-            absent = frozenset([domain.features[f].name for f in gaps[n].nonzero()[0]])
-            own, outer = narrowed(absent, frozenset(unseen))
-            own = rename_domain(own, {name: prepared.stand_ins[name] for name in unseen}, unseen)
+            gaps, unseen = _beyond_references(prepared, point, [column.values[column.codes[row]] for column in columns])
+            domain, outer = narrowed(gaps, frozenset(unseen))
+            domain = rename_domain(domain, {name: prepared.stand_ins[name] for name in unseen}, unseen)
+            if conditions and domain.count_true(conditions, point[None])[0] < len(conditions):
+                raise InputError(f"Row {rows.index[row]!r} does not meet the conditions that its rule must keep to.")
             if conditions:
-                if own.count_true(conditions, point[None])[0] < len(conditions):
-                    raise InputError(
-                        f"Row {rows.index[row]!r} does not meet the conditions that its rule must keep to."
-                    )
                 outer = np.minimum(outer, grid.box(rename_all(conditions, unseen, prepared.stand_ins)))
-            task = Task(cells[i], int(classes[s]), outer, avoided, point=point, **options)
-            distinct.append(Question(offset + s, prepared, own, point, task, stable[s], unseen, conditions))
+            task = Task(cells[s], int(classes[s]), outer, avoided, point=point, **options)
+            distinct.append(Question(offset + s, prepared, domain, point, task, stable[s], unseen, conditions))
     return Questions(rows, distinct, which, _all_points(rows.table, groups))
+
+
+def _beyond_references(
+    prepared: PreparedModel, point: np.ndarray, levels: list[Level]
+) -> tuple[frozenset[Hashable], dict[Hashable, Level]]:
+    """A row's missing features, and which of its `levels` in the categories with a stand-in are unseen."""
+    domain = prepared.domain
+    gaps = frozenset([domain.features[f].name for f in np.isnan(point).nonzero()[0]])
+    own = zip(prepared.stand_ins, levels, strict=True)
+    return gaps, {name: level for name, level in own if point[f := domain.position[name]] == domain.limits[1, f]}
 
 
 def _distinct(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

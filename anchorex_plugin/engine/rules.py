@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -27,15 +27,21 @@ def find_rule(searcher: Searcher, question: Question) -> Solution:
     task, within = question.task, question.within
     if within:
         task = task._replace(among=question.domain.count_true(within, question.prepared.points) == len(within))
-    return searcher.solve(task)
+    solution = searcher.solve(task)
+    return solution._replace(anchors=question.prepared.shared(solution.anchors))
 
 
 def to_explanation(cache: ModelCache, questions: Questions, solutions: Mapping[int, Solution]) -> AnchoredExplanation:
     (table, index), points = (questions.rows.table, questions.rows.index), questions.points
     rules: list[Rule] = []
     which = np.empty_like(questions.which)
+    numbers: dict[Hashable, int] = {}
     for question, rows in questions.askers():
         solution = solutions.get(question.search)
+        if solution is not None and solution.obstacle is None:
+            which[rows] = number = numbers.setdefault(_essence(question, solution), len(rules))
+            rules += [_to_rule(cache, question, solution)] if number == len(rules) else []
+            continue
         rule, which[rows] = _to_rule(cache, question, solution), len(rules)
         if foe := solution and _foe(cache, question, solution):
             rules.append(replace(rule, exists=False, k_bound=0, evidence=foe))
@@ -51,6 +57,13 @@ def to_explanation(cache: ModelCache, questions: Questions, solutions: Mapping[i
         scores = real_scores(cache.source, table, classes)
     per_row = PerRow(rules, which, points, scores)
     return AnchoredExplanation(per_row, table, index, cache.source.description, cache.builder.fingerprint)
+
+
+def _essence(question: Question, solution: Solution) -> Hashable:
+    """Equal for searches that have come to the same rule, of which the first then speaks for all."""
+    found = solution.box.tobytes(), tuple(solution.features), id(solution.anchors), solution.conflicts.tobytes()
+    proven = solution.k_bound, solution.minimal, solution.shortest, solution.stats.near_ties, solution.stats.timed_out
+    return id(question.domain), question.task.label, question.within, found, proven
 
 
 def _to_rule(cache: ModelCache, question: Question, solution: Solution | None) -> Rule:
