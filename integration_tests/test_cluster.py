@@ -1,9 +1,13 @@
 """Batches on threads, on a Dask cluster, and under Ctrl-C."""
 
+import multiprocessing
 import pickle
 import signal
 import threading
 import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -12,8 +16,12 @@ from distributed import Client, LocalCluster
 from sklearn.datasets import load_digits, load_wine
 from sklearn.ensemble import RandomForestClassifier
 
-from anchorex_plugin import AnchoredExplainer
+from anchorex_plugin import AnchoredExplainer, InputError
+from anchorex_plugin import explainer as explainer_module
+from anchorex_plugin.engine import batch
 from anchorex_plugin.engine.batch import Batch
+from anchorex_plugin.engine.prepared import PreparedModel
+from anchorex_plugin.ir.quiet import quietly
 
 from .random_models import lightgbm, onnx, sklearn, xgboost
 
@@ -100,3 +108,113 @@ def test_ctrl_c_keeps_the_finished_rows(n_jobs, monkeypatch):
         assert rule.covers(X[[position]]).all() == bool(rule.exists)
     monkeypatch.undo()
     assert len(explainer(X[:2], time_limit=0.1, n_jobs=n_jobs)) == 2
+
+
+def test_the_multiprocessing_backend_gives_the_same_rules(wine):
+    explainer, rows, serial = wine
+    with joblib.parallel_config(backend="multiprocessing"):
+        assert contents(explainer(rows, time_limit=None, n_jobs=2)) == serial
+
+
+def test_the_configured_number_of_threads_is_used(wine, monkeypatch):
+    (explainer, rows, serial), work = wine, Batch._work
+    both_work, threads = threading.Barrier(2, timeout=20), set()
+
+    def meet_then_work(batch, questions):
+        if threading.get_ident() not in threads:
+            threads.add(threading.get_ident())
+            both_work.wait()
+        return work(batch, questions)
+
+    monkeypatch.setattr(Batch, "_work", meet_then_work)
+    with joblib.parallel_config(n_jobs=2):
+        assert contents(explainer(rows, time_limit=None)) == serial
+
+
+@pytest.mark.parametrize(("question", "step"), [("__call__", "find_rule"), ("contrast", "find_contrast")])
+def test_interrupted_holds_the_finished_rows_of_the_latest_call(wine, monkeypatch, question, step):
+    (explainer, rows, _), solve = wine, getattr(explainer_module, step)
+    ask, rows = getattr(explainer, question), rows.iloc[[1, 10, 1, 22, 10, 30]]
+    whole, allowed = [str(result) for result in ask(rows, time_limit=None)], iter(range(2))
+
+    def solve_twice(*arguments):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        return solve(*arguments)
+
+    monkeypatch.setattr(explainer_module, step, solve_twice)
+    with pytest.raises(KeyboardInterrupt):
+        ask(rows, time_limit=None)
+    assert [str(result) for result in explainer.interrupted] == [whole[i] for i in (0, 1, 2, 4)]
+    for bad_rows, error in (rows, KeyboardInterrupt), (rows.iloc[:, :3], InputError):
+        explainer.interrupted = "stale"
+        with pytest.raises(error):
+            ask(bad_rows)
+        assert explainer.interrupted is None
+
+
+def test_the_bar_starts_once_the_kernels_are_there_and_counts_rows(wine, monkeypatch):
+    (explainer, rows, _), events, new_searcher = wine, [], PreparedModel._new_searcher
+    explainer = pickle.loads(pickle.dumps(explainer))
+
+    class Bar(batch.tqdm):
+        def __init__(self, **options):
+            events.append(self)
+            super().__init__(**options)
+
+    monkeypatch.setattr(batch, "tqdm", Bar)
+    monkeypatch.setattr(PreparedModel, "_new_searcher", lambda own: (new_searcher(own), events.append("loaded"))[0])
+    explainer(rows.iloc[[1, 1, 1, 30]], progress=True)
+    loaded, bar = events
+    assert (loaded, bar.n, bar.total) == ("loaded", 4, 4)
+
+
+def test_overlapping_threads_leave_the_warning_filters_alone():
+    """The first thread to come is the first to leave, which is the order that `catch_warnings` gets wrong."""
+    before, came, left = list(warnings.filters), threading.Event(), threading.Event()
+
+    def second():
+        with quietly(), warnings.catch_warnings():
+            came.set()
+            left.wait(20)
+            warnings.warn("a library's", stacklevel=1)
+
+    with ThreadPoolExecutor(1) as pool:
+        with quietly():
+            done = pool.submit(second)
+            came.wait(20)
+        left.set()
+        done.result()
+    assert warnings.filters == before
+
+
+@pytest.mark.filterwarnings("ignore:This process.*multi-threaded")
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_slow_model_holds_up_neither_other_explainers_nor_a_forked_child(wine):
+    (explainer, rows, _), stuck, release = wine, threading.Event(), threading.Event()
+    source, parent = explainer.source, multiprocessing.current_process()
+
+    def predict(table):
+        if multiprocessing.current_process() is parent:
+            stuck.set()
+            release.wait(60)
+        return source.predict(table)
+
+    def in_child():
+        assert len(AnchoredExplainer(slow).predict(rows)) == len(rows)
+        assert ("ignore", None, Warning, None, 0) not in warnings.filters
+
+    slow = replace(source, predict=predict)
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            pool.submit(AnchoredExplainer, slow)
+            assert stuck.wait(20)
+            pool.submit(AnchoredExplainer, source).result(20)
+            child = multiprocessing.get_context("fork").Process(target=in_child)
+            child.start()
+            child.join(20)
+            status = child.exitcode
+            child.kill()
+        finally:
+            release.set()
+    assert status == 0
