@@ -23,8 +23,9 @@ def classes_of(labels: Any, output: Output, n_references: int) -> np.ndarray:
     if array.shape not in ((n_references,), (n_references, 1)):
         raise InputError(f"There are {n_references} references, but the labels have shape {array.shape}.")
     given = array.ravel().tolist()
-    if nested := [i for i, label in enumerate(given) if not is_hashable(label)]:
-        raise InputError(f"Each reference takes one label, but reference {nested[0]} has {given[nested[0]]!r}.")
+    if not is_hashable(tuple(given)):
+        i = next(i for i, label in enumerate(given) if not is_hashable(label))
+        raise InputError(f"Each reference takes one label, but reference {i} has {given[i]!r}.")
     for i in np.flatnonzero(pd.isna(array.ravel()))[:1]:
         raise InputError(f"Reference {i} has the missing label {given[i]!r}. Leave such references out.")
     return positions_of(output.read(array.ravel()), output.classes)
