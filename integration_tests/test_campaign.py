@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from anchorex_plugin.engine import variants
+from anchorex_plugin.engine import cache
 from anchorex_plugin.ir import builder
 from anchorex_plugin.ir.conditions import Interval
 from anchorex_plugin.ir.floats import above, below
@@ -66,6 +66,6 @@ def test_a_planted_fault_is_caught(damage, monkeypatch):
             run_trial(seed, ["sklearn_forest"])
 
     damage(monkeypatch)
-    monkeypatch.setattr(variants, "check_fidelity", lambda *_: None)  # or the explainer would catch it first
+    monkeypatch.setattr(cache, "check_fidelity", lambda *_, **__: None)  # or the explainer would catch it first
     with pytest.raises(AssertionError):
         campaign()

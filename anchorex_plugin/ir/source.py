@@ -26,6 +26,8 @@ class Input:
     """Raw numbers at which `transform` is not monotone, such as an imputer's `missing_values`."""
     complete: bool = False
     """No proof may cover a missing value here, even if `predict` accepts one."""
+    group: int | None = None
+    """Columns of one group pass through the same steps, so `transform` raises on the same odd values in them."""
 
 
 @dataclass(frozen=True)
