@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from click.testing import CliRunner
-from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
@@ -55,6 +55,10 @@ def write_tables(model, X, y):
     X[:6].to_csv(files.rows, index=False)
     X.join(y)[6:60].to_csv(files.references, index=False)
     return files
+
+
+def to_onnx(model, sample):
+    return pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx(model, sample)
 
 
 def small_forest():

@@ -126,7 +126,7 @@ def interrupt_after(n, function):
     return interrupted
 
 
-@pytest.mark.parametrize(("step", "finished"), [("_solve", 4), ("find_contrast", 6)])
+@pytest.mark.parametrize(("step", "finished"), [("find_rule", 4), ("find_contrast", 6)])
 def test_ctrl_c_keeps_the_finished_rows(files, tmp_path, monkeypatch, step, finished):
     whole = table(anchorex(*files.explain, "--format", "csv"))
     monkeypatch.setattr(explainer_module, step, interrupt_after(4, getattr(explainer_module, step)))
@@ -138,7 +138,7 @@ def test_ctrl_c_keeps_the_finished_rows(files, tmp_path, monkeypatch, step, fini
 
 def test_ctrl_c_before_any_row_leaves_the_old_output(files, tmp_path, monkeypatch):
     (output := tmp_path / "rules.json").write_text("old")
-    monkeypatch.setattr(explainer_module, "_solve", interrupt_after(0, None))
+    monkeypatch.setattr(explainer_module, "find_rule", interrupt_after(0, None))
     assert anchorex(*files.explain, "-o", output).exit_code == 130
     assert output.read_text() == "old"
 

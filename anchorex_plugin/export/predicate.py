@@ -31,7 +31,7 @@ class Dialect(Protocol):
     def between(self, column: str, low: float, high: float) -> str: ...
     def whole(self, column: str) -> str: ...
     def among(self, column: str, levels: Sequence[Level]) -> str: ...
-    def missing(self, column: str) -> str: ...
+    def missing(self, column: str, numeric: bool = False) -> str: ...
     def total(self, columns: Sequence[str]) -> str: ...
 
     def gaps(self, column: str, wanted: set[str], known: set[str]) -> Test:
@@ -127,14 +127,15 @@ class _Writer:
         else:
             whole = feature.kind == "real" or self.dialect.whole(column)
             present = bool(low <= high) and self.all([self.dialect.between(column, low, high), whole])
-        return self.any([present, may_miss and self.dialect.missing(column)])
+        return self.any([present, may_miss and self.dialect.missing(column, feature.kind != "bool")])
 
     def _category(self, feature: Category, wanted: set[Level], may_miss: bool) -> Test:
         column = self.columns[feature.column]
         gaps = [level for level in feature.levels if level is None or level is pd.NA]
         levels = [level for level in feature.levels if level in wanted and level is not None and level is not pd.NA]
         if feature.none_is_missing:
-            absent: Test = may_miss and self.dialect.missing(column)
+            numeric = bool(feature.levels) and all(type(level) in (int, float) for level in feature.levels)
+            absent: Test = may_miss and self.dialect.missing(column, numeric and not set(feature.levels) <= {0, 1})
         else:
             known = {*map(str, gaps), *["nan"] * (feature.name in self.domain.missing)}
             passing = {*(str(gap) for gap in gaps if gap in wanted), *["nan"] * may_miss}

@@ -177,7 +177,7 @@ def given_text(domain: Domain | None, first: Sequence[Hashable] = (), forms: Seq
         state([f for f in features if isinstance(f, OneHot)], "is a one-hot group", "are one-hot groups"),
         *_first_few(ranges, "range"),
         *_first_few(list(dict.fromkeys(name_text(clause.text) for clause in domain.clauses)), "constraint"),
-        *getattr(domain.quirks, "assumes", ()),
+        *domain.quirks.assumes,
         _missing_text([feature.name for feature in features], domain),
         f"{', or '.join(map(str, forms))} input" if forms else "",
     ]

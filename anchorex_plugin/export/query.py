@@ -47,7 +47,7 @@ class Query:
         values = column if all(isinstance(level, str) for level in levels) else f"{column}.astype('object')"
         return f"{values}.isin([{', '.join(map(_literal, levels))}])"
 
-    def missing(self, column: str) -> str:
+    def missing(self, column: str, numeric: bool = False) -> str:
         return f"{column}.isna()"
 
     def gaps(self, column: str, wanted: set[str], known: set[str]) -> Test:

@@ -45,6 +45,8 @@ class Verdict:
     """With `data`: its rows, those that the rule covers, and those of them that the model labels otherwise."""
     overshoot: float | None = None
     """For a rule that fails, the most by which a covered input's score can pass the line between the classes."""
+    of_reason: bool = False
+    """A reason was checked: `holds` is about its proof, and the counts are about its own conditions."""
 
     def __bool__(self) -> bool:
         """True only for a proof."""
@@ -56,12 +58,19 @@ class Verdict:
             lines.append(f"The score passes the line by at most {value_text(round_outward(0, self.overshoot)[1])}.")
         if self.n_covered is not None:
             rows = "of the rows" if self.n_rows is None else f"of the {counted(self.n_rows, 'row')}"
+            subject = "The reason itself" if self.of_reason else "It"
             broken = f"{self.n_violations:,}" if self.n_violations else "none"
-            lines.append(f"It covers {self.n_covered:,} {rows} given, and the model labels {broken} of them otherwise.")
+            lines.append(
+                f"{subject} covers {self.n_covered:,} {rows}, and the model labels {broken} of them otherwise."
+            )
         return "\n".join(filter(None, [*lines, given_text(self.domain, forms=self.forms)]))
 
     @property
     def headline(self) -> str:
+        return "The reason's proof " * self.of_reason + self._outcome
+
+    @property
+    def _outcome(self) -> str:
         prediction = name_text(self.prediction)
         if self.holds:
             return f"HOLDS: the model predicts {prediction} for every input that the rule covers (proven)."
