@@ -15,7 +15,7 @@ from anchorex_plugin.engine.checking import check_rule
 from anchorex_plugin.engine.contrasts import find_contrast, to_contrasts
 from anchorex_plugin.engine.decisions import read_decision
 from anchorex_plugin.engine.inputs import Inputs
-from anchorex_plugin.engine.questions import Questions, pose
+from anchorex_plugin.engine.questions import Question, Questions, pose
 from anchorex_plugin.engine.refitting import RefitGuard
 from anchorex_plugin.engine.rules import find_rule, to_explanation
 from anchorex_plugin.ir.bands import with_bands
@@ -177,7 +177,7 @@ class AnchoredExplainer:
         questions = self._pose(X, avoid, time_limit, within=within, **options)
         return answer(questions, _solve, partial(to_explanation, self._cache), self._keep, n_jobs, progress)
 
-    def _pose(self, X: Any, avoid: Iterable[Hashable], time_limit: float | None, **options: Any) -> Questions:
+    def _pose(self, X: Any, avoid: Iterable[Hashable], time_limit: float | None, **options: Any) -> Questions[Question]:
         self._guard.expect_unchanged()
         rows, schema = self._cache.inputs.read(X)
         return pose(rows, self._cache.groups(rows, schema), avoid, time_limit=_seconds(time_limit), **options)

@@ -12,9 +12,8 @@ from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
-from anchorex_plugin.engine.questions import Question, Questions
+from anchorex_plugin.engine.questions import Q, Questions
 from anchorex_plugin.ir.errors import InputError
-from anchorex_plugin.search import Searcher
 
 Answer = TypeVar("Answer")
 Result = TypeVar("Result")
@@ -24,9 +23,9 @@ _SECONDS_BEFORE_BAR = 2.0
 
 
 def answer(
-    questions: Questions,
-    solve: Callable[[Searcher, Question], Answer],
-    phrase: Callable[[Questions, Mapping[int, Answer]], Result],
+    questions: Questions[Q],
+    solve: Callable[[Any, Q], Answer],
+    phrase: Callable[[Questions[Q], Mapping[int, Answer]], Result],
     keep: Callable[[Result], None],
     n_jobs: int | None,
     progress: bool | str,
@@ -43,10 +42,10 @@ def answer(
     return phrase(questions, batch.answers)
 
 
-class Batch(Generic[Answer]):
+class Batch(Generic[Q, Answer]):
     """Threads report each answer as they find it. A worker in another process gets a blank batch and reports chunks."""
 
-    def __init__(self, solve: Callable[[Searcher, Question], Answer]) -> None:
+    def __init__(self, solve: Callable[[Any, Q], Answer]) -> None:
         self.solve = solve
         self.answers: dict[int, Answer] = {}
         """By `Question.search`."""
@@ -57,7 +56,7 @@ class Batch(Generic[Answer]):
     def __reduce__(self) -> Any:
         return Batch, (self.solve,)
 
-    def run(self, questions: Sequence[Question], n_rows: np.ndarray, n_jobs: int | None, progress: bool | str) -> None:
+    def run(self, questions: Sequence[Q], n_rows: np.ndarray, n_jobs: int | None, progress: bool | str) -> None:
         """`n_rows` counts the rows that wait for each search."""
         if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
             raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
@@ -89,7 +88,7 @@ class Batch(Generic[Answer]):
                 if self._bar is not None:
                     self._bar.close()
 
-    def _work(self, questions: list[Question]) -> dict[int, Answer]:
+    def _work(self, questions: list[Q]) -> dict[int, Answer]:
         answers = {}
         with questions[0].prepared.searcher() as searcher:
             self._record({})

@@ -61,7 +61,13 @@ def _own_prediction(rule: Conjunction, output: Output) -> Level:
             f"The rule is about the cut-offs {list(theirs.cutoffs)}, but this explainer has {list(output.cutoffs)}. "
             "Make it with the rule's cutoffs, or pass the prediction to check."
         )
-    return rule.prediction
+    if rule.prediction not in theirs.classes:
+        return rule.prediction
+    # Either side may have named its classes.
+    at = theirs.classes.index(rule.prediction)
+    if not theirs.model_classes:
+        return output.classes[at] if theirs.cutoffs else rule.prediction
+    return dict(zip(output.model_classes, output.classes, strict=False)).get(theirs.model_classes[at], rule.prediction)
 
 
 def _measured(cache: ModelCache, verdict: Verdict, data: Any, covered: np.ndarray) -> Verdict:

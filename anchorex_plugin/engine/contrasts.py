@@ -19,7 +19,7 @@ def find_contrast(searcher: search.Searcher, question: Question) -> Answer:
     return search.find_contrast(searcher, question.task)
 
 
-def to_contrasts(questions: Questions, answers: Mapping[int, Answer]) -> Contrasts:
+def to_contrasts(questions: Questions[Question], answers: Mapping[int, Answer]) -> Contrasts:
     found: dict[int, Contrast] = {}
     for question, rows in questions.askers():
         answer = answers.get(question.search, (search.Finding("tie"), False))

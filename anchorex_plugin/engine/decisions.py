@@ -8,6 +8,7 @@ from anchorex_plugin.ir.bands import real_scores, with_bands
 from anchorex_plugin.ir.quartiles import rounded_quartiles
 from anchorex_plugin.ir.quiet import quietly
 from anchorex_plugin.ir.source import Source
+from anchorex_plugin.ir.table import Level
 from anchorex_plugin.reading import Rows
 from anchorex_plugin.results.output import Output
 
@@ -18,8 +19,11 @@ def read_decision(source: Source, references: Rows | None, cutoffs: Any, class_n
         with quietly(source):
             scores = real_scores(source, references.table)
         cutoffs = None if scores is None else rounded_quartiles(scores)
-    banded = with_bands(source, cutoffs)
-    named, own = with_bands(banded, None, class_names), source.classes
+    named = with_bands(source, cutoffs, class_names)
+    return named, make_output(source.classes, named.classes, named.cutoffs)
+
+
+def make_output(own: tuple[Level, ...], classes: tuple[Level, ...], cutoffs: tuple[float, ...]) -> Output:
+    """`own` are the model's own classes, of which a regressor has none."""
     score_name = "predicted value" if not own else f"probability of {own[1]}" if len(own) == 2 else "probability"
-    keeps_classes = bool(own) and len(banded.cutoffs) < 2
-    return named, Output(named.classes, named.cutoffs, score_name, own if keeps_classes else ())
+    return Output(classes, cutoffs, score_name, own if len(cutoffs) < 2 else ())

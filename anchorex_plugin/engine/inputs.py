@@ -12,7 +12,7 @@ from anchorex_plugin.engine.domains import Domains, Schema
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.source import Source
-from anchorex_plugin.ir.table import InputFormat
+from anchorex_plugin.ir.table import InputFormat, Table
 from anchorex_plugin.reading import Rows, as_spelled, column_names, find_columns, plain, read_rows, spellings
 
 if TYPE_CHECKING:
@@ -65,6 +65,8 @@ class Inputs:
     def read(self, data: Any) -> tuple[Rows, Schema]:
         """Column types come from the references if there are any, and otherwise from these rows."""
         names, given = self.names or self.schema.names or self.source.names, column_names(data)
+        if isinstance(data, Table) and data.names != self.domains.typed(self.schema).names:
+            given = data.names  # as an earlier reading took them from a frame
         if self.references is None and self.names is None and given is not None:
             names = as_spelled(self.source.names, given) if self.source.names else given
             if len(names) != len(self.source.inputs):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -42,11 +42,25 @@ class Question(NamedTuple):
         return tuple(self.domain.features[f].name for f in self.task.avoid)
 
 
-class Questions(NamedTuple):
+class Asked(Protocol):
+    """What a batch needs of any kind of question. `prepared.searcher()` lends something that has `cancel_when`."""
+
+    @property
+    def search(self) -> int: ...
+    @property
+    def stable(self) -> bool: ...
+    @property
+    def prepared(self) -> Any: ...
+
+
+Q = TypeVar("Q", bound=Asked)
+
+
+class Questions(NamedTuple, Generic[Q]):
     """Row `i` asks `distinct[which[i]]`, and is `points[i]` in that question's domain."""
 
     rows: Rows
-    distinct: list[Question]
+    distinct: list[Q]
     which: np.ndarray
     points: np.ndarray
 
@@ -55,11 +69,11 @@ class Questions(NamedTuple):
         """Each row's search."""
         return np.array([question.search for question in self.distinct], np.intp)[self.which]
 
-    def take(self, positions: np.ndarray) -> Questions:
+    def take(self, positions: np.ndarray) -> Questions[Q]:
         kept, which = np.unique(self.which[positions], return_inverse=True)
         return Questions(self.rows.take(positions), [self.distinct[i] for i in kept], which, self.points[positions])
 
-    def askers(self) -> Iterator[tuple[Question, np.ndarray]]:
+    def askers(self) -> Iterator[tuple[Q, np.ndarray]]:
         """Each question with its rows."""
         order, ends = np.argsort(self.which, kind="stable"), np.cumsum(np.bincount(self.which)).tolist()
         return ((q, order[start:end]) for q, start, end in zip(self.distinct, [0, *ends], ends, strict=False))
@@ -73,17 +87,17 @@ def pose(
     within: Sequence[tuple[Condition, ...]] | None = None,
     by_value: bool = False,
     **options: Any,
-) -> Questions:
+) -> Questions[Question]:
     """Rows in the same cells ask the same question, or with `by_value` only equal rows. `options` go to the tasks.
 
     `within` has conditions for each row, at most one per feature, which the row meets and its answer must keep to.
     """
-    avoid = [] if avoid is None else [plain(name) for name in (avoid if is_list_like(avoid) else [avoid])]
+    avoid = list(avoid) if isinstance(avoid, Iterator) else avoid
     distinct: list[Question] = []
     which = np.zeros(len(rows.table), np.intp)
     limits = which.copy() if within is None else pd.factorize(np.fromiter(within, object, len(within)))[0]
     for prepared, positions, points in groups:
-        grid, avoided = prepared.model.grid, _features_named(avoid, prepared.domain)
+        grid, avoided = prepared.model.grid, features_named(avoid, prepared.domain)
         cells, narrowed = grid.locate(points), cache(prepared.narrowed)
         keys = points.T if by_value else (cells[:, f] for f in np.flatnonzero(grid.n_cells > 1))
         asked, search = _distinct(limits[positions], *keys)
@@ -130,11 +144,11 @@ def _all_points(table: Table, groups: Sequence[Group]) -> np.ndarray:
     return points
 
 
-def _features_named(names: Sequence[Hashable], domain: Domain) -> tuple[int, ...]:
+def features_named(avoid: Any, domain: Domain) -> tuple[int, ...]:
     """A column of a one-hot group stands for the group. One that the model ignores needs no avoiding."""
+    names = [] if avoid is None else [domain.name_for(plain(x)) for x in (avoid if is_list_like(avoid) else [avoid])]
     if not names:
         return ()
-    names = [domain.name_for(name) for name in names]
     owner = {domain.names[j]: f for f, feature in enumerate(domain.features) for j in feature.columns} | domain.position
     if unknown := [name for name in names if not is_hashable(name) or (name not in owner and name not in domain.names)]:
         raise InputError(f"Cannot avoid {unknown[0]!r}: the features are {list(domain.position)}.")

@@ -31,7 +31,9 @@ def find_rule(searcher: Searcher, question: Question) -> Solution:
     return solution._replace(anchors=question.prepared.shared(solution.anchors))
 
 
-def to_explanation(cache: ModelCache, questions: Questions, solutions: Mapping[int, Solution]) -> AnchoredExplanation:
+def to_explanation(
+    cache: ModelCache, questions: Questions[Question], solutions: Mapping[int, Solution]
+) -> AnchoredExplanation:
     (table, index), points = (questions.rows.table, questions.rows.index), questions.points
     rules: list[Rule] = []
     which = np.empty_like(questions.which)
