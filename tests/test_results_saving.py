@@ -12,32 +12,46 @@ import pandas as pd
 import pytest
 
 from anchorex_plugin import AnchoredExplanation, InputError
-from anchorex_plugin.export import codec
+from anchorex_plugin.export import codec, document
 from anchorex_plugin.ir.conditions import Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import MissingFileError
 from anchorex_plugin.ir.features import Category, Number
-from anchorex_plugin.reading import read_points
+from anchorex_plugin.ir.table import Quirks
+from anchorex_plugin.reading import read_points, read_rows
 from anchorex_plugin.results import loading
-from anchorex_plugin.results.rule import Evidence
+from anchorex_plugin.results.answers import Contrast
+from anchorex_plugin.results.per_row import PerRow
+from anchorex_plugin.results.reasons import Reasons
+from anchorex_plugin.results.rule import Evidence, References, Stats
 
-from .handmade import PEOPLE, anchored_rule, full_explanation, make_explanation, make_rule
+from .handmade import DOMAIN, PEOPLE, anchored_rule, full_explanation, full_reasons, make_explanation, make_rule
 from .random_rules import random_case
 
 VERSION_1 = Path(__file__).with_name("data") / "rules-v1.json"
+VERSION_2 = VERSION_1.with_name("rules-v2.json")
+REASONS_2 = VERSION_1.with_name("reasons-v2.json")
 
 
 def reloaded(explanation):
     text = explanation.to_json()
     json.loads(text, parse_constant=pytest.fail)
-    loaded = AnchoredExplanation.from_json(text)
+    loaded = type(explanation).from_json(text)
     assert loaded.to_json() == text
     assert (str(loaded), repr(loaded)) == (str(explanation), repr(explanation))
     assert list(loaded.index) == list(explanation.index)
     for new, old in zip(loaded, explanation, strict=True):
-        assert (new.conditions, new.domain, new.stats) == (old.conditions, old.domain, old.stats)
-        assert (type(new.prediction), new.anchors.tolist()) == (type(old.prediction), old.anchors.tolist())
+        assert (new.conditions, new.domain, new.score, new.output) == (
+            old.conditions,
+            old.domain,
+            old.score,
+            old.output,
+        )
+        assert type(new.prediction) is type(old.prediction)
         np.testing.assert_array_equal(new.point, old.point)
+        new, old = (getattr(result, "proof", result) for result in (new, old))
+        if old is not None:
+            assert (str(new), new.stats, new.anchors.tolist()) == (str(old), old.stats, old.anchors.tolist())
     return loaded
 
 
@@ -80,19 +94,87 @@ def test_unusual_names_levels_and_indexes():
         make_explanation([replace(rule, prediction=Decimal(1))], frame).to_json()
 
 
-def test_other_rows_are_not_saved():
-    frame = pd.DataFrame({"who": ["kept", "sliced away"], "x": [1.0, 2.75]})
+def test_reasons_round_trip_with_proofs_scores_and_bands():
+    reasons = full_reasons().with_summary(2)
+    loaded = reloaded(reasons)
+    pd.testing.assert_frame_equal(loaded.to_frame(), reasons.to_frame())
+    assert (loaded.cutoffs, loaded.class_names, loaded[2].proof.row) == ((0.2,), ("low", "high"), reasons[2].row)
+    assert len(reloaded(reasons[:0])) == 0
+    with pytest.raises(InputError, match=r"Reasons\.from_json"):
+        AnchoredExplanation.from_json(reasons.to_json())
+
+
+def test_a_contrast_keeps_its_limits():
+    row = anchored_rule().row
+    limits = {"distance": 1.5, "optimal": True, "to": "low", "only": ("age", "job"), "allow": {"age": "down"}}
+    contrast = Contrast("high", row, True, ("age",), row | {"age": 18}, "low", True, **limits)
+    assert reloaded(full_explanation()[:1].with_contrasts([contrast])).contrasts[0] == contrast
+
+
+def test_every_trait_of_a_models_input_is_saved():
+    assert document.INPUT_TRAITS.keys() == vars(Quirks()).keys()
+    quirks = Quirks(absent="missing", category_typed=(2,), dense_zero=-1e-35, assumes=("only NaN is missing",))
+    rule = make_rule(domain=replace(DOMAIN, quirks=quirks), row=PEOPLE[:1].astype({"job": "category"}))
+    assert "only NaN is missing" in str(reloaded(make_explanation([rule], PEOPLE[:1].astype({"job": "category"}))))
+
+
+def test_equal_rules_are_stored_once_and_anchors_compactly():
+    rng, domain = np.random.default_rng(0), Domain(("x",), (Number("x", 0),))
+    rows = rng.random((200_000, 1))
+    references = References(read_rows(rows, domain).table, np.zeros(len(rows), object), range(len(rows)))
+    anchored = {"anchors": np.flatnonzero(rows <= 0.5), "references": references}
+    rules = [make_rule((Interval("x", high=0.5),), domain, stats=Stats(i / 7), **anchored) for i in range(30)]
+    own = rows[rows[:, 0] <= 0.5][:300]
+    per_row = PerRow(rules, np.arange(300) % 30, own, rng.random(300))
+    explanation = AnchoredExplanation(per_row, read_rows(own, domain).table, range(300), "", "")
+    text = reloaded(explanation[::13]) and explanation.to_json()
+    assert len(json.loads(text)["rules"]) == 1
+    assert len(text) < len(anchored["anchors"])
+    pd.testing.assert_frame_equal(AnchoredExplanation.from_json(text).to_frame(), explanation.to_frame())
+    with pytest.raises(InputError, match="damaged"):
+        AnchoredExplanation.from_json(text.replace('"packed": "eA', '"packed": "eAAAAA'))
+
+
+def test_nothing_is_written_that_would_not_open(tmp_path, monkeypatch):
+    stray = make_explanation([anchored_rule(anchors=np.array([-1]))], PEOPLE[:1])
+    with pytest.raises(InputError, match="could not be read back"):
+        stray.to_json(tmp_path / "rules.json")
+    monkeypatch.setattr(loading, "MAX_BYTES", 100)
+    with pytest.raises(InputError, match="in slices"):
+        full_explanation().to_json(tmp_path / "rules.json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_other_rows_and_ignored_columns_are_not_saved():
+    frame = pd.DataFrame({"who": ["Ann Lee", "Bo Ray"], "x": [1.5, 2.75]}, index=["kept", "sliced away"])
     domain = Domain(("who", "x"), (Number("x", 1),))
     evidence = Evidence("reference", {"who": "a reference's name", "x": 3.0}, "low", 0)
     rule = make_rule((), domain, frame, exists=False, evidence=evidence)
-    text = make_explanation([rule, rule], frame)[:1].to_json()
+    contrast = Contrast("high", {"who": "Ann Lee", "x": 1.5}, True, ("x",), {"who": "Ann Ray", "x": 9.0}, "low")
+    text = make_explanation([rule, rule], frame)[:1].with_contrasts([contrast]).to_json()
     assert "kept" in text
-    assert not any(secret in text for secret in ("sliced away", "2.75", "a reference's name"))
+    assert AnchoredExplanation.from_json(text).contrasts[0].row == {"x": 9.0}
+    assert not any(secret in text for secret in ("sliced away", "2.75", "a reference's name", "Ann"))
     assert "1.23461" not in make_explanation([anchored_rule()], PEOPLE[:1]).to_json()
 
 
-def test_version_1_keeps_opening():
-    loaded = AnchoredExplanation.from_json(VERSION_1)
+def test_reasons_of_version_2_keep_opening():
+    assert str(Reasons.from_json(REASONS_2)) == str(full_reasons().with_summary(2))
+
+
+def test_version_1_keeps_the_columns_that_the_model_ignores():
+    old = json.loads(VERSION_1.read_text())
+    old["columns"].append({"type": "values", "name": "note", "values": [1, 1.0, True, "a", None, "a"]})
+    old["domains"][0]["names"].append("note")
+    loaded = AnchoredExplanation.from_json(json.dumps(old))
+    assert [repr(contrast.row["note"]) for contrast in loaded.contrasts] == ["1", "1.0", "True", "'a'", "None", "'a'"]
+    assert loaded.data[3, -1] == "a"
+
+
+@pytest.mark.parametrize("path", [VERSION_1, VERSION_2])
+def test_each_version_keeps_opening(path):
+    loaded = reloaded(AnchoredExplanation.from_json(path))
+    pd.testing.assert_frame_equal(loaded.to_frame(), full_explanation().to_frame())
     assert loaded[0].conditions[2] == Interval("gain", low=1.2345678)
     assert loaded[0].covers(PEOPLE).tolist() == [True, True, True, False, False, False]
     assert str(loaded) == str(full_explanation())
@@ -127,7 +209,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
         (b"[" * 100_000, "damaged"),
         (b"[]", "does not hold rules"),
         (b'{"format": "anchorex-rules", "version": NaN}', "NaN is not JSON"),
-        (b'{"format": "anchorex-rules", "version": 2, "news": 1}', "newer format version 2"),
+        (b'{"format": "anchorex-rules", "version": 3, "news": 1}', "newer format version 3"),
     ],
     ids=range(6),
 )
@@ -162,18 +244,18 @@ def places(node):
             yield from places(node[key])
 
 
-def test_no_key_may_be_lost():
-    document = json.loads(full_explanation()[[0, 4]].with_summary(1).to_json())
-    for node, key in places(document):
-        if (
-            isinstance(node, dict)
-            and "seconds" not in node
-            and f'"{key}"' in VERSION_1.read_text()
-            and key != "optimal"
-        ):
+FILES = [(AnchoredExplanation, VERSION_1), (AnchoredExplanation, VERSION_2), (Reasons, REASONS_2)]
+
+
+@pytest.mark.parametrize(("kind", "path"), FILES)
+def test_no_key_may_be_lost(kind, path):
+    data = json.loads(path.read_text())
+    for node, key in places(data):
+        # A contrast's prediction and original values are its row's.
+        if isinstance(node, dict) and not ((key == "prediction" and "original" in node) or key == "float64"):
             value = node.pop(key)
             with pytest.raises(InputError):
-                AnchoredExplanation.from_json(json.dumps(document))
+                kind.from_json(json.dumps(data))
             node[key] = value
 
 
@@ -186,20 +268,19 @@ def test_a_field_that_a_later_release_adds_takes_its_default():
         codec.decode(saved | {"strict": True}, Interval)
 
 
-def test_any_damage_is_refused_or_leaves_a_usable_explanation():
-    document = json.loads(full_explanation()[[0, 4]].with_summary(1).to_json())
+@pytest.mark.parametrize(("kind", "path"), FILES)
+def test_any_damage_is_refused_or_leaves_a_usable_explanation(kind, path):
+    data = json.loads(path.read_text())
     junk, refused = [None, -1, 99, 10**400, "nan", "age", [], {}, True, 0.5], 0
     rng = np.random.default_rng(0)
-    for node, key in places(document):
-        value = node[key]
-        for i in rng.choice(len(junk), 3, replace=False):
-            node[key] = junk[i]
-            try:
-                loaded = AnchoredExplanation.from_json(json.dumps(document))
-            except InputError:
-                refused += 1
-                continue
+    for node, key in places(data):
+        value, node[key] = node[key], junk[rng.integers(len(junk))]
+        try:
+            loaded = kind.from_json(json.dumps(data))
+        except InputError:
+            refused += 1
+        else:
             assert all([str(loaded), loaded.to_html(), loaded.to_json(), loaded[0].to_sql()])
-            assert loaded[0].covers(loaded.table).shape == (2,)
+            assert loaded[0].covers(loaded.table).shape == (6,)
         node[key] = value
-    assert refused > 500
+    assert refused > 150

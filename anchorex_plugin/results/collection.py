@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, Self, overload
+from typing import Any, ClassVar, Generic, Literal, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from anchorex_plugin.results.summary import Summary, expect_count
 class Collection(ABC, Generic[Result]):
     """One result per explained row."""
 
-    noun: ClassVar[str]
+    noun: ClassVar[Literal["rule", "reason"]]
 
     results: Sequence[Result]
     table: Table
@@ -134,12 +134,17 @@ class Collection(ABC, Generic[Result]):
     def to_json(self, path: PathLike) -> None: ...
     def to_json(self, path: PathLike | None = None) -> str | None:
         """The results and what the model reads of the explained rows: as text, or written to `path`."""
-        return deliver(dump(self), path)
+        about = self.table, self.pandas_index, self.model, self.fingerprint
+        return deliver(dump(self.noun, self.per_row, *about, self.contrasts, self.attached_summary), path)
 
     @classmethod
     def from_json(cls, source: PathLike) -> Self:
         """Read what `to_json` wrote, from its text or a path. Needs no model, and so does not repeat the proofs."""
-        return cls(**load(source))
+        noun, fields = load(source)
+        if noun != cls.noun:
+            reader = "Reasons" if noun == "reason" else "AnchoredExplanation"
+            raise InputError(f"These are saved {noun}s, not {cls.noun}s. Read them with {reader}.from_json.")
+        return cls(**fields)
 
     @overload
     def to_html(self, path: None = None, *, examples: int = 0) -> str: ...

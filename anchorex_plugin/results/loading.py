@@ -1,53 +1,69 @@
-"""A saved explanation read back. Whatever passes here prints and covers without an error."""
+"""Saved rules or reasons read back. Whatever passes here prints and covers without an error."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
-from dataclasses import asdict, replace
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from anchorex_plugin.export import document as saved
 from anchorex_plugin.export.codec import decode
 from anchorex_plugin.export.files import PathLike
-from anchorex_plugin.ir.conditions import Condition, Interval
+from anchorex_plugin.export.migration import from_version_1
+from anchorex_plugin.export.saved_tables import (
+    distinct,
+    expect,
+    from_entry,
+    load_conditions,
+    load_domain,
+    load_table,
+    within,
+)
+from anchorex_plugin.ir.conditions import Interval
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError, MissingFileError
-from anchorex_plugin.ir.features import Category, Number, OneHot
-from anchorex_plugin.ir.table import Coded, InputFormat, Table
-from anchorex_plugin.results.answers import Contrasts
-from anchorex_plugin.results.document import COPIED, FORMAT, VERSION, Document, Numbers, SavedRule, SavedSummary
-from anchorex_plugin.results.rule import Digest, Rule, Stats
-from anchorex_plugin.results.summary import RuleSummary
+from anchorex_plugin.ir.stats import Stats
+from anchorex_plugin.ir.table import Table
+from anchorex_plugin.results.answers import Contrast, Contrasts
+from anchorex_plugin.results.conjunction import by_domain
+from anchorex_plugin.results.output import Output
+from anchorex_plugin.results.per_row import PerRow
+from anchorex_plugin.results.reason import Reason
+from anchorex_plugin.results.rule import Digest, Evidence, Rule
+from anchorex_plugin.results.summary import ReasonSummary, RuleSummary, Summary
 
 MAX_BYTES = 1 << 29
-_DTYPES = {np.dtype(code).name for code in np.typecodes["AllInteger"] + np.typecodes["Float"] + "?O"}
+DAMAGE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, zlib.error)
 
 
-def load(source: PathLike) -> dict[str, Any]:
-    """The fields of an `AnchoredExplanation`, from JSON text or a file."""
+def load(source: PathLike) -> tuple[str, dict[str, Any]]:
+    """From JSON text or a file: "rule" or "reason", and the fields of that kind's collection."""
     is_text = isinstance(source, str) and source.lstrip().startswith("{") and not os.path.isfile(source)
-    text, subject = (str(source), "The JSON") if is_text else (_read_file(source), os.fspath(source))
+    subject = "The JSON" if is_text else os.fspath(_checked(source))
     try:
-        data = json.loads(text, parse_constant=_refuse_constant)
-        if not isinstance(data, dict) or data.get("format") != FORMAT:
+        data = json.loads(str(source) if is_text else Path(source).read_bytes(), parse_constant=_refuse_constant)
+        if not isinstance(data, dict) or data.get("format") != saved.FORMAT:
             raise InputError(f"{subject} does not hold rules saved by anchorex.")
         version = decode(data.get("version"), int, ".version")
-        if version > VERSION:
+        if version > saved.VERSION:
             raise InputError(f"{subject} has the newer format version {version}. Upgrade anchorex to read it.")
-        _expect(version >= 1, f"there is no version {version}")
-        return _restore(decode(data, Document))
+        expect(version >= 1, f"there is no version {version}")
+        return restore(from_version_1(data) if version == 1 else data)
     except InputError:
         raise
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
-        raise InputError(f"{subject} is damaged or cut short: {error}.") from error
+    except DAMAGE as error:
+        fault = f"the key {error} is absent or unknown" if isinstance(error, KeyError) else error
+        raise InputError(f"{subject} is damaged or cut short: {fault}.") from error
 
 
-def _read_file(path: PathLike) -> bytes:
+def _checked(path: PathLike) -> PathLike:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected JSON text or a path, not {type(path).__name__}.")
     if not os.path.isfile(path):
@@ -56,127 +72,113 @@ def _read_file(path: PathLike) -> bytes:
         raise MissingFileError(f"There is no file {os.fspath(path)}.")
     if os.path.getsize(path) > MAX_BYTES:
         raise InputError(f"{os.fspath(path)} is over {MAX_BYTES >> 20} MiB, the limit for saved rules.")
-    return Path(path).read_bytes()
+    return path
 
 
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")
 
 
-def _expect(condition: object, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)
-
-
-def _distinct(items: Iterable[Any]) -> bool:
-    values = list(items)
-    return len(set(values)) == len(values)
-
-
-def _restore(document: Document) -> dict[str, Any]:
-    n_rows = len(document.index)
-    lengths = [len(document.rules), *(len(column.values) for column in document.columns)]
-    _expect(set(lengths) == {n_rows}, "the rules, the index and the columns differ in length")
-    _expect(document.contrasts is None or len(document.contrasts) == n_rows, "not every row has a contrast")
-    table = _restore_table(document)
-    for domain in document.domains:
-        _check_domain(domain, table)
-    _expect(all(0 <= saved.domain < len(document.domains) for saved in document.rules), "a rule has no domain")
-    rules = [_restore_rule(saved, document.domains[saved.domain], table, i) for i, saved in enumerate(document.rules)]
-    return {
-        "results": tuple(rules),
+def restore(data: Any) -> tuple[str, dict[str, Any]]:
+    """`load`, from JSON values of the current version. Raises one of `DAMAGE`."""
+    document = decode(data, saved.Document)
+    rows, n_rows = document.rows, len(document.rows.index)
+    lengths = {len(own) for own in (rows.search, rows.scores, document.contrasts) if own is not None}
+    expect(lengths == {n_rows}, "the index, the results, the scores and the contrasts differ in length")
+    table = load_table(document.columns, n_rows, rows.form)
+    found = list(_searches(document, table))
+    expect(within(rows.search, len(found)) and len(np.unique(rows.search)) == len(found), "a row has no result")
+    points = np.empty((n_rows, len(found[0].point) if found else 0))
+    for domain, members in by_domain(found):
+        own = slice(None) if len(members) == len(found) else np.isin(rows.search, members)
+        points[own] = domain.encode(table.take(own))
+    results = PerRow(found, rows.search, points, rows.scores)
+    return document.kind, {
+        "results": results,
         "table": table,
-        "index": _restore_index(document.index, document.index_names),
+        "index": _index(rows.index, rows.index_names),
         "model": document.model,
         "fingerprint": document.fingerprint,
-        "contrasts": None if document.contrasts is None else Contrasts(document.contrasts),
-        "attached_summary": document.summary and _restore_summary(document.summary, rules),
+        "contrasts": None if document.contrasts is None else Contrasts(_contrasts(document, results, table)),
+        "attached_summary": None if document.summary is None else _summary(document.summary, document.kind, results),
     }
 
 
-def _restore_index(labels: tuple[Any, ...], names: tuple[Any, ...]) -> pd.Index:
+def _index(labels: tuple[Any, ...], names: tuple[Any, ...]) -> pd.Index:
     if len(names) == 1:
         return pd.Index(labels, name=names[0], tupleize_cols=False)
-    _expect(all(isinstance(label, tuple) and len(label) == len(names) for label in labels), "the index is ragged")
+    expect(all(isinstance(label, tuple) and len(label) == len(names) for label in labels), "the index is ragged")
     return pd.MultiIndex.from_tuples(labels, names=names)
 
 
-def _restore_table(document: Document) -> Table:
-    _check_form(document.form, len(document.columns))
-    numbers, coded = np.full((len(document.index), len(document.columns)), np.nan), {}
-    for j, column in enumerate(document.columns):
-        if isinstance(column, Numbers):
-            numbers[:, j] = column.values
-        else:
-            # By type too, or 1, 1.0 and True would become one value.
-            seen: dict[tuple[type, Any], int] = {}
-            codes = [seen.setdefault((type(value), value), len(seen)) for value in column.values]
-            coded[j] = Coded(np.array(codes, np.intp), tuple(value for _, value in seen))
-    return Table(tuple(column.name for column in document.columns), numbers, coded, document.form)
+def _searches(document: saved.Document, table: Table) -> Iterator[Rule | Reason]:
+    """Each search's result, for no row yet."""
+    output, searches, of_reasons = from_entry(document.output, Output), document.searches, document.kind == "reason"
+    if output.cutoffs:
+        rising = np.isfinite(output.cutoffs).all() and (np.diff(output.cutoffs) > 0).all()
+        expect(rising and len(output.classes) == len(output.cutoffs) + 1, "the cut-offs do not fit the classes")
+    domains = [load_domain(entry, table) for entry in document.domains]
+    rules = [_rule(entry, document, **_shared(entry, domains, output)) for entry in document.rules]
+    reasons = [_reason(entry, **_shared(entry, domains, output)) for entry in document.reasons]
+    expect(within(searches.rule, len(rules), -of_reasons), "a search has no rule")
+    expect(not of_reasons or within(searches.reason, len(reasons)), "a search has no reason")
+    types = {name: type(default) for name, default in vars(Stats()).items() if name in searches.stats}
+    columns = [searches.stats[name].tolist() for name in types]
+    for at_rule, at_reason, *figures in zip(searches.rule, searches.reason, *columns, strict=True):
+        stats = Stats(**{name: kind(figure) for (name, kind), figure in zip(types.items(), figures, strict=True)})
+        rule = None if at_rule < 0 else replace(rules[at_rule], stats=stats)
+        result = replace(reasons[at_reason], proof=rule) if of_reasons or rule is None else rule
+        expect(rule is None or rule.prediction == result.prediction, "a proof is of another prediction than its reason")
+        yield result
 
 
-def _check_form(form: InputFormat, width: int) -> None:
-    _expect(form.dtypes is None or (len(form.dtypes) == width and set(form.dtypes) <= _DTYPES), "bad column dtypes")
+def _shared(entry: saved.Rule | saved.Reason, domains: list[Domain], output: Output) -> dict[str, Any]:
+    expect(0 <= entry.domain < len(domains), "a result has no domain")
+    expect(distinct(condition.feature for condition in entry.conditions), "two conditions are on one feature")
+    expect(not output.classes or entry.prediction in output.classes, f"{entry.prediction!r} is not a class")
+    domain = domains[entry.domain]
+    conditions = load_conditions(entry.conditions, domain)
+    return {"conditions": conditions, "domain": domain, "point": domain.origin, "output": output}
 
 
-def _check_domain(domain: Domain, table: Table) -> None:
-    width, columns = len(table.names), [j for feature in domain.features for j in feature.columns]
-    _expect(domain.names == table.names and width, "a domain has other columns than the rows")
-    _expect(_distinct(domain.names) and len(domain.position) == len(domain.features), "a name appears twice")
-    _expect(_distinct(columns), "two features share a column")
-    _expect(all(0 <= j < width for j in (*columns, *(domain.quirks.category_typed or ()))), "a column is out of range")
-    _expect(domain.missing <= domain.position.keys(), "an unknown feature may be missing")
-    _check_form(domain.form, width)
-    for feature in domain.features:
-        sound = feature.low <= feature.high if isinstance(feature, Number) else _distinct(feature.levels)
-        if isinstance(feature, OneHot):
-            sound = sound and bool(feature.columns) and len(feature.levels) - len(feature.columns) in (0, 1)
-        stored_aright = isinstance(feature, OneHot) or (feature.column in table.coded) == isinstance(feature, Category)
-        _expect(sound and stored_aright, f"the feature {feature.name!r} is malformed")
-    for clause in domain.clauses:
-        _check_conditions(clause.conditions, domain)
-
-
-def _check_conditions(conditions: Iterable[Condition], domain: Domain) -> None:
-    for condition in conditions:
-        _expect(condition.feature in domain.position, f"{condition.feature!r} is not a feature")
-        feature = domain[condition.feature]
-        if isinstance(condition, Interval):
-            fits = isinstance(feature, Number) and not np.isnan([condition.low, condition.high]).any()
-        else:
-            fits = not isinstance(feature, Number) and set(condition.levels) <= set(feature.levels)
-        _expect(fits, f"a condition does not fit the feature {feature.name!r}")
-
-
-def _restore_rule(saved: SavedRule, domain: Domain, table: Table, i: int) -> Rule:
-    _check_conditions(saved.conditions, domain)
-    _expect(_distinct(c.feature for c in saved.conditions), f"rule {i} has two conditions on one feature")
-    positions = (*saved.anchors, *saved.conflicts)
-    _expect(all(0 <= at < saved.n_references for at in positions), f"rule {i} counts a reference that is out of range")
-    printed = {short.feature: short for short in saved.printed}
-    rounded = []
-    for exact in saved.conditions:
+def _rule(entry: saved.Rule, document: saved.Document, **shared: Any) -> Rule:
+    expect(within([entry.anchors, entry.conflicts], len(document.reference_sets)), "a rule has no anchors")
+    sets = {name: document.reference_sets[getattr(entry, name)] for name in ("anchors", "conflicts")}
+    expect(all(within(own, entry.n_references) for own in sets.values()), "a reference is out of range")
+    printed, rounded = {short.feature: short for short in entry.printed}, []
+    for exact in shared["conditions"]:
         short = printed.get(exact.feature)
         # Short bounds that an edit to the file has left outside the exact ones would print a false rule.
         if isinstance(exact, Interval) and short and exact.low <= short.low <= short.high <= exact.high:
             exact = replace(exact, low=short.low, high=short.high)
         rounded.append(exact)
-    stats = {name: saved.stats.get(name, default) for name, default in asdict(Stats()).items()}
-    return Rule(
-        **{name: getattr(saved, name) for name in COPIED},
-        domain=domain,
-        point=domain.encode(table.take([i]))[0],
-        anchors=np.array(saved.anchors, np.intp),
-        conflicts=np.array(saved.conflicts, np.intp),
-        evidence=saved.evidence,
-        stats=decode(stats, Stats, f".rules[{i}].stats"),
-        saved_digest=Digest(saved.n_references, tuple(rounded)),
-    )
+    evidence = entry.evidence and from_entry(entry.evidence, Evidence)
+    digest = Digest(entry.n_references, tuple(rounded))
+    return from_entry(entry, Rule, **shared, **sets, evidence=evidence, saved_digest=digest)
 
 
-def _restore_summary(saved: SavedSummary, rules: list[Rule]) -> RuleSummary:
-    _expect(all(0 <= i < len(rules) and rules[i].exists for i in saved.positions), "the summary lists an absent rule")
-    counts_fit = all(added > 0 for added in saved.added) and sum(saved.added) <= len(rules)
-    _expect(counts_fit and len(saved.added) == len(saved.positions) <= saved.n, "the summary's counts are wrong")
-    chosen = tuple(rules[i] for i in saved.positions)
-    return RuleSummary(saved.n, chosen, saved.positions, saved.added, len(rules), saved.optimal)
+def _reason(entry: saved.Reason, **shared: Any) -> Reason:
+    shares = (entry.precision_bound, entry.coverage, entry.goal, entry.base_rate)
+    fits = 0 <= entry.n_agreeing <= entry.n_judged and all(0 <= share <= 1 for share in shares)
+    expect(fits, "a reason's figures are out of range")
+    return from_entry(entry, Reason, **shared)
+
+
+def _contrasts(document: saved.Document, results: PerRow, table: Table) -> Iterator[Contrast]:
+    ignored = {column.name for column in document.columns if isinstance(column, saved.Ignored)}
+    for i, entry in enumerate(document.contrasts or ()):
+        result = results.distinct[results.which[i]]
+        original = {name: value for name, value in result.domain.record(table, i).items() if name not in ignored}
+        row = None if entry.changed is None else original | entry.changed
+        yield from_entry(entry, Contrast, prediction=result.prediction, original=original, row=row)
+
+
+def _summary(entry: saved.RuleSummary | saved.ReasonSummary, kind: str, results: PerRow) -> Summary:
+    expect(within(entry.positions, len(results)), "the summary lists an absent row")
+    chosen = tuple(results[i] for i in entry.positions)
+    expect(all(result.exists for result in chosen), "the summary lists an absent rule")
+    agreeing = entry.agreeing if isinstance(entry, saved.ReasonSummary) else entry.added
+    counts_fit = all(0 <= right <= added > 0 for right, added in zip(agreeing, entry.added, strict=True))
+    sizes_fit = len(entry.added) == len(chosen) <= entry.n and sum(entry.added) <= entry.n_rows < 2**63
+    expect(counts_fit and sizes_fit, "the summary's counts are wrong")
+    return from_entry(entry, RuleSummary if kind == "rule" else ReasonSummary, results=chosen)

@@ -26,8 +26,8 @@ class PerRow(Sequence[Result]):
         points: np.ndarray | None = None,
         scores: np.ndarray | None = None,
     ) -> None:
-        self.distinct = tuple(distinct)
-        self.which = np.arange(len(distinct)) if which is None else np.asarray(which, np.intp)
+        used, self.which = np.unique(np.arange(len(distinct)) if which is None else which, return_inverse=True)
+        self.distinct = tuple(distinct[i] for i in used)
         self._points, self._scores = points, scores
         # Results compare by identity, so a row gives the same object for as long as anyone holds it, in any selection.
         self._keys = np.arange(len(self.which))
@@ -58,9 +58,8 @@ class PerRow(Sequence[Result]):
 
     def take(self, rows: Any) -> PerRow[Result]:
         """The rows that a slice, a mask or some positions select, without the results of any other."""
-        used, which = np.unique(self.which[rows], return_inverse=True)
         own = (None if values is None else values[rows] for values in (self._points, self._scores))
-        part = PerRow([self.distinct[i] for i in used], which, *own)
+        part = PerRow(self.distinct, self.which[rows], *own)
         part._keys, part._made = self._keys[rows], self._made
         return part
 

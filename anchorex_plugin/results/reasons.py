@@ -40,13 +40,13 @@ class Reasons(Collection[Reason]):
                 *(condition_text(condition, reason.domain) for condition in reason.conditions),
                 *[None] * (width - len(reason.conditions)),
                 *(getattr(reason, name) for name in _MEASURES),
-                one_line(reason.proof) if reason.proof is not None and reason.proof.exists else None,
             )
             for reason in per_row.distinct
         ]
         conditions = [f"condition_{i + 1}" for i in range(width)]
         columns = ["prediction", "reason", "n_features", *conditions, *_MEASURES, "proof"]
-        return self._frame([records[i] for i in per_row.which], columns)
+        proofs = (one_line(own.proof) if own.proof is not None and own.proof.exists else None for own in self)
+        return self._frame([(*records[i], proof) for i, proof in zip(per_row.which, proofs, strict=True)], columns)
 
     @property
     def overview(self) -> str:
