@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_plugin import AnchoredExplainer, InputError
 from anchorex_plugin.ir.conditions import Interval
+from anchorex_plugin.results.reason import Reason
 
 
 def scaled_stump(seed):
@@ -76,3 +77,43 @@ def test_sets_may_be_any_collection_and_counterexamples_resemble_references():
     assert explainer.check({"job": X.job[X.job != "b"].unique()}, 0).holds
     verdict = explainer.check({"job": X.job, "age": range(25, 35)}, 0)
     assert verdict.counterexample == {"age": 30, "job": "b", "pay": 800}
+
+
+def incomes():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({"income": rng.integers(0, 100, 300), "score": rng.choice([0.0, 1, 2, np.nan], 300)})
+
+
+def test_a_verdict_on_a_mapping_states_what_it_assumed():
+    X = incomes()
+    model = DecisionTreeClassifier().fit(X, (X.income > 50) & X.score.notna())
+    verdict = AnchoredExplainer(model).check({"income": (80, None)}, True, data=X)
+    assert verdict.holds
+    assert not verdict.domain.missing
+    assert "no missing values" in str(verdict)
+    assert (verdict.n_covered, verdict.n_violations) == (((X.income >= 80) & X.score.notna()).sum(), 0)
+    verdict = AnchoredExplainer(model, X).check({"income": (80, None)}, True, data=X)
+    assert (verdict.holds, verdict.n_violations) == (False, ((X.income >= 80) & X.score.isna()).sum())
+
+
+@pytest.mark.parametrize("cut", [40, 50, 60])
+def test_real_rows_are_counted_after_retraining(cut):
+    X = incomes()
+    rule = AnchoredExplainer(DecisionTreeClassifier().fit(X, X.income > 50), X)(X[X.income > 90][:1])[0]
+    explainer = AnchoredExplainer(DecisionTreeClassifier().fit(X[["score", "income"]], X.income > cut))
+    verdict = explainer.check(rule, data=X)
+    assert (verdict.holds, verdict.n_rows, verdict.n_covered) == (cut <= 50, len(X), (X.income > 50).sum())
+    assert verdict.n_violations == X.income.between(51, cut).sum()
+    assert explainer.check(rule, data=X[:0]).n_covered == 0
+    assert explainer.check(rule).n_covered is None
+
+
+def test_a_reason_is_measured_again_and_its_proof_is_checked():
+    X = incomes()
+    explainer = AnchoredExplainer(DecisionTreeClassifier().fit(X, X.income > 50), X)
+    proof = explainer(X[X.income > 90][:1])[0]
+    reason = Reason(True, (Interval("income", 45),), proof.domain, proof.point, 10, 9, 0.6, 1.0, 0.9, 0.5)
+    for claim, holds in (reason, False), (replace(reason, proof=proof), True):
+        verdict = explainer.check(claim, data=X)
+        assert (verdict.holds, verdict.of_reason, verdict.n_covered) == (holds, holds, (X.income >= 45).sum())
+        assert verdict.n_violations == X.income.between(45, 50).sum()
