@@ -17,7 +17,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def pytest_xdist_setupnodes():
     """Fill numba's cache before the workers start, or each would compile the same kernels."""
     from anchorex_plugin.prover.prove import prove
-    from anchorex_plugin.search.steps import run_step
+    from anchorex_plugin.search.kernels.steps import run_step
 
     prove.load()
     run_step.load()

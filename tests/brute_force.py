@@ -104,16 +104,16 @@ def meets(box, cells):
 class Oracle:
     """The right answers for one row."""
 
-    def __init__(self, world, point, label, references=None, labels=()):
+    def __init__(self, world, point, label, references=None, labels=(), avoid=()):
         self.world, self.label, self.origin = world, label, world.locate(point[None])[0]
         self.cells = world.locate(np.empty((0, len(point))) if references is None else references)
         self.is_friend = np.array([own == label for own in labels], bool)
-        at_home = (self.cells == self.origin).all(axis=1)
-        self.conflicts = np.flatnonzero(at_home & ~self.is_friend)
+        self.names = [axis.feature.name for axis in world.axes]
+        alike = ((self.cells == self.origin) | [name in avoid for name in self.names]).all(axis=1)
+        self.conflicts = np.flatnonzero(alike & ~self.is_friend)
         self.others = world.others(label)
         self.forbidden = self.others.copy()
-        self.forbidden[tuple(self.cells[~at_home & ~self.is_friend].T)] = True
-        self.names = [axis.feature.name for axis in world.axes]
+        self.forbidden[tuple(self.cells[~alike & ~self.is_friend].T)] = True
 
     def is_valid(self, box):
         return not meets(box, self.forbidden)

@@ -55,7 +55,7 @@ class Problem:
 
     def oracle(self, rule):
         labels = () if self.labels is None else self.labels
-        return Oracle(self.world(rule.domain), rule.point, rule.prediction, self.references, labels)
+        return Oracle(self.world(rule.domain), rule.point, rule.prediction, self.references, labels, rule.avoid)
 
     def without_references(self):
         return replace(self, references=None, labels=None)

@@ -37,7 +37,7 @@ def test_example_1_has_anchored_explanations_up_to_two(method):
     (rule,) = explainer_of(method)(X, avoid=["c"])
     assert (set(rule.features), rule.anchors.tolist()) == ({"a", "b"}, [1])
     (rule,) = explainer_of(method)(X, avoid=["a"])
-    assert (rule.exists, rule.evidence.kind) == (False, "reference")
+    assert (rule.exists, "a" in rule.features, len(rule.conflicts)) == (True, False, 1)
 
 
 def test_example_1_has_no_3_anchored_explanation(method):

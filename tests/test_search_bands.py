@@ -11,7 +11,8 @@ from anchorex_plugin.ir.probing import widest_domain
 from anchorex_plugin.ir.source import Decision, Input
 
 from .brute_force import seeds
-from .random_ir import banded_source, random_rows, source_of, tree_of
+from .random_ir import banded_source, constrained_problem, random_rows, source_of, tree_of, written_problem
+from .test_search import explain_and_judge
 
 
 def classify(source, rows):
@@ -51,3 +52,36 @@ def test_bad_cuts_are_refused(cuts):
     source = stump(1.0, 2.0, cuts=[1, 2])
     with pytest.raises(ModelError, match="its cuts"):
         Builder(replace(source, decision=replace(source.decision, cuts=cuts)))
+
+
+@pytest.mark.parametrize("seed", seeds(60))
+def test_rules_for_bands(seed):
+    make = constrained_problem if seed % 3 == 0 else written_problem
+    explain_and_judge(make(np.random.default_rng([61, seed]), make_source=banded_source))
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_bands_of_a_single_tree_need_no_checker(seed):
+    problem = written_problem(np.random.default_rng([62, seed]), n_trees=1, make_source=banded_source)
+    rules = explain_and_judge(problem)
+    if problem.exact and not problem.model.overrides:
+        assert {rule.stats.checker_calls for rule in rules} == {0}
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_bands_by_the_papers_method(seed):
+    problem = written_problem(np.random.default_rng([63, seed]), make_source=banded_source)
+    for rule in problem.explainer(method="sat")(problem.rows, time_limit=None):
+        problem.oracle(rule).expect_best(rule)
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_contrasts_leave_the_band(seed):
+    problem = written_problem(np.random.default_rng([64, seed]), make_source=banded_source)
+    explainer = problem.explainer()
+    for rule, contrast in zip(explainer(problem.rows), explainer.contrast(problem.rows, time_limit=None), strict=True):
+        oracle = problem.oracle(rule)
+        assert contrast.exists == oracle.can_change(problem.names) or (contrast.exists is None and not problem.exact)
+        assert not contrast.exists or oracle.can_change(contrast.features)
+        for name in contrast.features if contrast.minimal else ():
+            assert not oracle.can_change(set(contrast.features) - {name})

@@ -6,11 +6,12 @@ from itertools import count, product
 import numpy as np
 import pytest
 
-from anchorex_plugin.native.host import POLL, Line
-from anchorex_plugin.prover import checker
-from anchorex_plugin.search import loosening, schedule, steps
-from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
-from anchorex_plugin.search.machine import Machine
+from anchorex_plugin.native.host import POLL, Runtime
+from anchorex_plugin.prover import problem as offers
+from anchorex_plugin.prover.query import PROVEN, REFUTED, UNKNOWN
+from anchorex_plugin.search import loosening, schedule
+from anchorex_plugin.search.kernels import steps
+from anchorex_plugin.search.runner import StepRunner
 
 from .brute_force import seeds
 from .random_ir import Problem, constrained_problem, cuts_of, pick, random_rows, random_source, truth_of
@@ -21,11 +22,11 @@ _MOST_STEPS = 100_000
 @pytest.fixture
 def starve(monkeypatch):
     """Shrinks the budgets, and returns each step that is then taken, with its result."""
-    taken, step = [], Machine.step
+    taken, step = [], StepRunner.step
 
-    def recorded(machine, kind, *arguments, **options):
+    def recorded(runner, kind, *arguments, **options):
         assert len(taken) < _MOST_STEPS, "the search does not end"
-        taken.append((kind, step(machine, kind, *arguments, **options)))
+        taken.append((kind, step(runner, kind, *arguments, **options)))
         return taken[-1][1]
 
     def shrink(rng):
@@ -35,13 +36,13 @@ def starve(monkeypatch):
         monkeypatch.setattr(schedule, "_ORDERS_FROM", pick(rng, 0, 4000))
         monkeypatch.setattr(schedule, "_FIRST_LOOK", look)
         monkeypatch.setattr(schedule, "_SECOND_LOOK", pick(rng, 1, 2) * look)
-        monkeypatch.setattr(schedule, "_MOST_ROAMING_NOGOODS", pick(rng, 0, 300))
+        monkeypatch.setattr(schedule, "_MOST_REGROWTH_NOGOODS", pick(rng, 0, 300))
         monkeypatch.setattr(schedule, "_DEEPEST_TO_FINISH", pick(rng, -1, 32))
         monkeypatch.setattr(loosening, "_MOST_NOGOODS_KEPT", pick(rng, 0, 1000))
         monkeypatch.setattr(loosening, "_WORK_ON_ONE_HOPE", pick(rng, 0, 300, 3000, 10**7))
         return taken
 
-    monkeypatch.setattr(Machine, "step", recorded)
+    monkeypatch.setattr(StepRunner, "step", recorded)
     return shrink
 
 
@@ -58,7 +59,7 @@ def mid_sized_problem(rng):
 def any_problem(rng, monkeypatch):
     """Sometimes with so little room for masks that the checker has to split its boxes."""
     if rng.random() < 0.3:
-        monkeypatch.setattr(checker, *pick(rng, ("_MOST_OFFERS", 0), ("_MASK_WORDS", 600)))
+        monkeypatch.setattr(offers, *pick(rng, ("_MOST_OFFERS", 0), ("_MASK_WORDS", 600)))
     return pick(rng, mid_sized_problem, mid_sized_problem, constrained_problem)(rng)
 
 
@@ -79,13 +80,13 @@ def test_small_budgets_give_the_best_rule(seed, starve, monkeypatch):
 
 @pytest.mark.parametrize("seed", seeds(12))
 def test_stopping_in_the_middle_of_any_step(seed, starve, monkeypatch):
-    rng, expired = np.random.default_rng([51, seed]), Line.expired
+    rng, expired = np.random.default_rng([51, seed]), Runtime.expired
 
-    def read_often(line):
-        line.host.next_poll = line.host.work + 300
-        return expired(line)
+    def read_often(runtime):
+        runtime.host.next_poll = runtime.host.work + 300
+        return expired(runtime)
 
-    monkeypatch.setattr(Line, "expired", read_often)
+    monkeypatch.setattr(Runtime, "expired", read_often)
     monkeypatch.setattr(time, "perf_counter", count().__next__)
     problem = any_problem(rng, monkeypatch)
     explainer, rows = problem.explainer(), problem.rows[:1]
@@ -107,13 +108,13 @@ def test_an_interruption_at_any_poll_reaches_the_caller(seed, monkeypatch):
     problem = mid_sized_problem(np.random.default_rng([53, seed]))
     explainer, polls, last_poll = problem.explainer(), count(), None
 
-    def interrupt(line):
-        line.host.next_poll = line.host.work + 300
-        if line.host.request == POLL and next(polls) == last_poll:
+    def interrupt(runtime):
+        runtime.host.next_poll = runtime.host.work + 300
+        if runtime.host.request == POLL and next(polls) == last_poll:
             raise KeyboardInterrupt
         return False
 
-    monkeypatch.setattr(Line, "expired", interrupt)
+    monkeypatch.setattr(Runtime, "expired", interrupt)
     explainer(problem.rows, time_limit=None)
     for last_poll in np.linspace(0, 0.9 * next(polls), 50).astype(int):  # noqa: B007 - `interrupt` reads it
         polls = count()
@@ -128,5 +129,5 @@ def test_small_budgets_reach_every_path(starve, monkeypatch):
         rng = np.random.default_rng([52, seed])
         problem, taken = any_problem(rng, monkeypatch), starve(rng)
         problem.explainer()(problem.rows, time_limit=None)
-    assert set(product((steps.CONFIRM, steps.DECIDE_TRIAL), (PROVEN, REFUTED, UNKNOWN))) <= set(taken)
+    assert set(product((steps.CONFIRM, steps.PROVE_TRIAL), (PROVEN, REFUTED, UNKNOWN))) <= set(taken)
     assert {(steps.GROW, False), (steps.WIDEN, False), (steps.REGROW, 0), (steps.CONFIRM_PART, 0)} <= set(taken)

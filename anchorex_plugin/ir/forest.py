@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchorex_plugin.ir.errors import ModelError, UnsupportedModelError
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect
 from anchorex_plugin.ir.source import Source
 
 MAX_NODES = 50_000_000
@@ -41,25 +41,25 @@ class Forest:
 def flatten(source: Source) -> Forest:
     """Refuse damaged trees here, so that no kernel has to."""
     trees, cuts = source.trees, source.decision.cuts
-    n_scores = len(source.classes) if cuts is None else 1
+    n_scores = len(source.classes) if cuts is None and source.classes else 1
     sizes = np.array([len(tree.left) for tree in trees], np.intp)
     if sizes.sum() > MAX_NODES:
         raise UnsupportedModelError(f"The model has {sizes.sum():,} nodes; the limit is {MAX_NODES:,}.")
     target = np.array([-1 if tree.target is None else tree.target for tree in trees], np.int32)
     width = n_scores if (target < 0).all() else 1
-    _expect(bool(sizes.all()), "a tree has no nodes")
-    _expect((target < 0).all() or ((target >= 0) & (target < n_scores)).all(), "a tree scores an unknown class")
-    _expect(len(source.decision.base) == n_scores, "its base scores do not match its classes")
-    _expect(np.isfinite(source.decision.base).all(), "a base score is not finite")
+    expect(bool(sizes.all()), "a tree has no nodes")
+    expect((target < 0).all() or ((target >= 0) & (target < n_scores)).all(), "a tree scores an unknown class")
+    expect(len(source.decision.base) == n_scores, "its base scores do not match its classes")
+    expect(np.isfinite(source.decision.base).all(), "a base score is not finite")
     if cuts is not None:
-        _expect(len(cuts) + 1 == len(source.classes), "its cuts do not match its classes")
-        _expect((np.r_[-np.inf, cuts] <= np.r_[cuts, np.inf]).all(), "its cuts do not rise")
+        expect(len(cuts) + 1 == len(source.classes), "its cuts do not match its classes")
+        expect((np.r_[-np.inf, cuts] <= np.r_[cuts, np.inf]).all(), "its cuts do not rise")
 
     def gather(name: str, dtype: type, per_node: int = 1) -> np.ndarray:
         whole, start = np.full(sizes.sum() * per_node, -1, dtype), 0
         for tree, size in zip(trees, sizes * per_node, strict=True):
             if (part := getattr(tree, name)) is not None:
-                _expect(np.size(part) == size, f"a tree's `{name}` has the wrong length")
+                expect(np.size(part) == size, f"a tree's `{name}` has the wrong length")
                 # An index that is out of range must stay so in 32 bits.
                 part = np.clip(np.asarray(part, np.int64), -2, 2**31 - 1) if dtype is np.int32 else part
                 whole[start : start + size] = np.ravel(part)
@@ -77,10 +77,10 @@ def flatten(source: Source) -> Forest:
         gather("override", np.int32)[forks],
     )
     n_columns = len(source.inputs if source.feeds is None else source.feeds)
-    _expect(np.isfinite(scores).all(), "a leaf is not a finite number")
-    _expect(not np.isnan(tests.threshold).any(), "a threshold is NaN")
-    _expect(((tests.column >= 0) & (tests.column < n_columns)).all(), "a feature index is out of range")
-    _expect((tests.override < len(source.overrides)).all(), "a set of categories is out of range")
+    expect(np.isfinite(scores).all(), "a leaf is not a finite number")
+    expect(not np.isnan(tests.threshold).any(), "a threshold is NaN")
+    expect(((tests.column >= 0) & (tests.column < n_columns)).all(), "a feature index is out of range")
+    expect((tests.override < len(source.overrides)).all(), "a set of categories is out of range")
 
     first, number = distinct_rows(tests)
     split = np.full(len(order), -1, np.int32)
@@ -109,14 +109,9 @@ def _breadth_first(
     visits[roots] = 1
     while len(forks := levels[-1][left[levels[-1]] != -1]):
         children, tree = np.column_stack([left[forks], right[forks]]), tree_of[forks, None]
-        _expect(((children >= 0) & (children < sizes[tree])).all(), "a node points to a child that does not exist")
+        expect(((children >= 0) & (children < sizes[tree])).all(), "a node points to a child that does not exist")
         levels.append((children + roots[tree]).ravel())
         np.add.at(visits, levels[-1], np.int32(1))
-        _expect((visits[levels[-1]] == 1).all(), "its nodes form a cycle or share a child")
+        expect((visits[levels[-1]] == 1).all(), "its nodes form a cycle or share a child")
     order = np.concatenate(levels)
     return order, left[order] == -1
-
-
-def _expect(holds: bool | np.bool_, fault: str) -> None:
-    if not holds:
-        raise ModelError(f"The model is damaged: {fault}.")

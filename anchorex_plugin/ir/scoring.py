@@ -82,18 +82,6 @@ class Scoring:
             clear[rows] = (sums[rows][:, plus] - sums[rows][:, minus] + charges[rows, None] < need).all(axis=1)
         return labels, clear
 
-    def wins_ties(self, label: np.ndarray | int) -> np.ndarray:
-        """Whether each rival takes a tie from `label`."""
-        rivals = np.arange(len(self.base))
-        return rivals < label if self.first_wins else rivals > label
-
-    def need(self, label: np.ndarray | int) -> np.ndarray:
-        """The sum of gains at which each rival may take over from `label`."""
-        return self.base[label] - self.base - self.allowance + ~self.wins_ties(label)
-
-    def exact_tie(self, label: int) -> np.ndarray:
-        return self.wins_ties(label) & (self.allowance == 0)
-
 
 def scale_scores(forest: Forest, decision: Decision) -> Scoring:
     """Charge nothing where the library's sums are exact, so that ties follow its own rule."""

@@ -1,4 +1,4 @@
-"""The kernels' line back to Python: the clock, Ctrl-C, more memory, and checkers that are not compiled.
+"""What kernels ask of Python: the clock, Ctrl-C, more memory, and checkers that are not compiled.
 
 Kernels count their *work* in units of roughly a nanosecond. Budgets are set in work, so results do not depend on
 the machine; every `_WORK_PER_POLL` they call back, and the clock can only stop them.
@@ -13,6 +13,8 @@ from anchorex_plugin.native.jit import FAULT, Entry, kernel, small_kernel
 from anchorex_plugin.native.memory import State, call_address
 
 _WORK_PER_POLL = 1_000_000
+FIRST_SIZE = 1024
+"""For a vector that kernels enlarge."""
 POLL, ENLARGE, CHECK, SETTLE = 1, 2, 3, 4
 
 
@@ -28,7 +30,7 @@ class Host(State):
     answer: int
 
 
-class Line:
+class Runtime:
     """Python's end. It runs entry points and serves their requests, on one thread at a time."""
 
     def __init__(self) -> None:

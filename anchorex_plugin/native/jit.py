@@ -4,22 +4,17 @@ import ctypes
 import gc
 import hashlib
 import inspect
+import os
 import sys
 import threading
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import types
+import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.ccallback import CFunc
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import CompilerBase, DefaultPassBuilder, Flags, compile_extra
-from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
+from numba.core.errors import NumbaError
+from numba.extending import register_jitable
 
 from anchorex_plugin.native.memory import CHECKS_BOUNDS, State, numba_type
 
@@ -27,68 +22,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 FAULT = -1
 """What an entry point returns if a kernel raised."""
+_TRIED_NUMBA = ("0.68.",)
+_TAKES_SHORTCUTS = numba.__version__.startswith(_TRIED_NUMBA) and os.environ.get("ANCHOREX_PUBLIC_NUMBA") != "1"
+_CACHE_NAMES = 4
 
-_compiling = threading.Lock()
+_compiling, _announced = threading.Lock(), threading.Event()
 
+if _TAKES_SHORTCUTS:
+    from anchorex_plugin.native.shortcuts import compile_entry, register
+else:
 
-class _Unfinished(JITCodeLibrary):
-    """Numba would optimise and assemble a kernel again inside each of its callers. Once, in the entry, is enough."""
+    def register(function: Callable[..., Any], inline: bool) -> None:
+        register_jitable(_nrt=False, error_model="numpy", forceinline=inline)(function)
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _Lean(CompilerBase):
-    """Kernels have no closures, arrays or `with` blocks, and looking for those takes a good part of the time."""
-
-    def define_pipelines(self) -> list[Any]:
-        idle = {"inline_closure_likes", "inline_inlinables", "inline_overloads", "nopython_rewrites", "with_lifting"}
-        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [step for step in pipeline.passes if step[0].name() not in idle]
-        pipeline.finalize()
-        return [pipeline]
-
-
-class _Cache(FunctionCache):
-    """Numba would first import its whole library of functions, 35 MB that only compiling needs."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+    def compile_entry(function: Callable[..., Any], argument: numba.types.Type, cached: bool) -> Any:
+        return numba.cfunc(numba.int64(argument), cache=cached, _nrt=False)(function)  # type: ignore[call-arg]
 
 
 def kernel(function: Function, inline: bool = False) -> Function:
     """A function that only kernels call. It cannot allocate."""
-
-    @cache
-    def compile_for(*arguments: types.Type) -> Any:
-        flags: Any = Flags()  # its options are descriptors without types
-        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        typing, target = cpu_target.typing_context, cpu_target.target_context
-        library = _Unfinished(target.codegen(), function.__name__)
-        result = compile_extra(typing, target, function, arguments, None, flags, {}, library, _Lean)
-        # The loops that matter are vectorised by hand and run a few times each, so unrolling only slows them.
-        library.get_function(result.fndesc.llvm_func_name).add_function_attribute("optsize")
-        return result
-
-    class Typing(AbstractTemplate):
-        key = staticmethod(function)
-
-        def generic(self, arguments: Any, _: Any) -> Any:
-            return compile_for(*map(types.unliteral, arguments)).signature
-
-    infer_global(function, types.Function(Typing))
-
-    @lower_builtin(function, types.VarArg(types.Any))
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        compiled = compile_for(*signature.args)
-        context.add_linking_libs([compiled.library])
-        return context.call_internal(builder, compiled.fndesc, signature, arguments)
-
+    register(function, inline)
     return function
 
 
@@ -111,31 +64,37 @@ class Entry:
         """Compile it or fetch it from the cache, if that is still to do. Returns its address."""
         with _compiling:
             if self._compiled is None:
-                self._compiled = self._compile()
+                collecting = gc.isenabled()
+                gc.disable()  # a third of the compile time otherwise goes to collections that free nothing
+                try:
+                    with event.install_listener("numba:run_pass", _Announcer()):
+                        self._compiled = self._compile()
+                finally:
+                    if collecting:
+                        gc.enable()
                 self._call = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(self._compiled.address)
         return self._compiled.address
 
     def __call__(self, state: State) -> int:
         return self._call(state.address)
 
-    def _compile(self) -> CFunc:
-        (parameter,) = inspect.signature(self._function, eval_str=True).parameters.values()
-        # Numba watches only the entry's own file, and would keep running a stale copy of the kernels that it calls.
-        self._function.__qualname__ += f"_{_source_digest()}"
-        compiled = CFunc(self._function, ((numba_type(parameter.annotation),), types.int64), {}, {"_nrt": False})
-        try:
-            compiled._cache = _Cache(self._function)  # type: ignore[attr-defined]
-        except RuntimeError:
-            _announce("no cache folder is writable, so set NUMBA_CACHE_DIR to do this only once")
-        collecting = gc.isenabled()
-        gc.disable()  # a third of the compile time otherwise goes to collections that free nothing
-        try:
-            with event.install_listener("numba:run_pass", _Announcer()):
-                compiled.compile()
-        finally:
-            if collecting:
-                gc.enable()
-        return compiled
+    def _compile(self) -> Any:
+        function = self._function
+        (parameter,) = inspect.signature(function, eval_str=True).parameters.values()
+        argument, digest = numba_type(parameter.annotation), _digest(function)
+        for attempt in range(_CACHE_NAMES):
+            # Numba names its files after the function. It cannot replace a damaged one, so the next name takes over.
+            function.__qualname__ = f"{function.__name__}_{digest}_{attempt}"
+            try:
+                return compile_entry(function, argument, True)
+            except NumbaError:
+                raise
+            except (OSError, RuntimeError):
+                break
+            except Exception:
+                continue
+        _announce("its cache is unusable, so set NUMBA_CACHE_DIR to do this only once")
+        return compile_entry(function, argument, False)
 
 
 class _Announcer(event.Listener):
@@ -146,17 +105,20 @@ class _Announcer(event.Listener):
         pass
 
 
-_announced = threading.Event()
-
-
 def _announce(remark: str = "this happens only once") -> None:
     if not _announced.is_set():
         _announced.set()
         print(f"anchorex: compiling the search, which takes some seconds; {remark}.", file=sys.stderr, flush=True)
 
 
-@cache
-def _source_digest() -> str:
-    folders = [Path(__file__).parents[1] / name for name in ("native", "prover", "search")]
-    sources = [path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py"))]
-    return hashlib.sha256(b"".join(sources) + str(CHECKS_BOUNDS).encode()).hexdigest()[:12]
+def _digest(entry: Callable[..., Any]) -> str:
+    """Of the files and constants that an entry is compiled from. Numba itself watches only the entry's own file."""
+    functions, constants = [entry], [CHECKS_BOUNDS, _TAKES_SHORTCUTS]
+    for function in functions:
+        for value in map(function.__globals__.get, function.__code__.co_names):
+            if isinstance(value, int | float | tuple):
+                constants.append(value)  # type: ignore[arg-type]
+            elif inspect.isfunction(value) and value not in functions:
+                functions.append(value)
+    paths = {*Path(__file__).parent.glob("*.py"), *(Path(inspect.getfile(function)) for function in functions)}
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(paths))) + repr(constants).encode()).hexdigest()[:12]

@@ -5,6 +5,7 @@ quicker to call and to compile than tuples of arrays. `NUMBA_BOUNDSCHECK=1` chec
 """
 
 import ctypes
+import hashlib
 import mmap
 import operator
 from collections.abc import Callable
@@ -12,8 +13,8 @@ from typing import Annotated, Any, ClassVar, Concatenate, ParamSpec, get_type_hi
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils, config
+from numba import config, extending, types
+from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -46,7 +47,8 @@ class StateType(types.Type):
 
     def __init__(self, name: str, fields: dict[str, types.Type]) -> None:
         self.fields = fields
-        super().__init__(name)
+        # Numba tells types apart by name, in its cache too.
+        super().__init__(f"{name}_{hashlib.sha256(repr(fields).encode()).hexdigest()[:8]}")
 
 
 Bytes = Annotated[Any, VectorType(types.int8)]
@@ -55,9 +57,17 @@ Longs = Annotated[Any, VectorType(types.int64)]
 Floats = Annotated[Any, VectorType(types.float64)]
 
 
-class State:
+class _Closed(type):
+    """Leaves instances no room for other attributes, so that a misspelt field is an error."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> Any:
+        return super().__new__(cls, name, bases, {"__slots__": ()} | namespace)
+
+
+class State(metaclass=_Closed):
     """Subclasses declare fields as annotations: `int`, a vector such as `Ints`, or another state."""
 
+    __slots__ = "_held", "_words", "address"
     type: ClassVar[StateType]
 
     def __init_subclass__(cls) -> None:
@@ -66,11 +76,12 @@ class State:
         for position, (name, kind) in enumerate(cls.type.fields.items()):
             setattr(cls, name, _field(name, 2 * position, kind))
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, shared: "State | None" = None, /, **values: Any) -> None:
+        """`shared` is of a base class, and lends this state all its vectors and states."""
         self._words = (ctypes.c_int64 * (2 * len(self.type.fields)))()
         self._held: dict[str, Any] = {}
         self.address = ctypes.addressof(self._words)
-        for name, value in values.items():
+        for name, value in ((shared._held if shared else {}) | values).items():
             setattr(self, name, value)
 
     def allocate(self, size: int, *names: str) -> None:
@@ -110,11 +121,14 @@ def _field(name: str, word: int, kind: types.Type) -> property:
         state._words[word] = value
 
     def set_object(state: State, value: Any) -> None:
-        if isinstance(value, State):
+        if isinstance(value, State) and value.type == kind:
             state._words[word] = value.address
-        else:
-            value = np.ascontiguousarray(value, _dtype(kind)).reshape(-1)
+        elif isinstance(kind, VectorType) and np.ndim(value):
+            casting: Any = "same_kind" if np.size(value) else "unsafe"  # an empty list is one of floats
+            value = np.ravel(value).astype(_dtype(kind), casting=casting, copy=False)
             state._words[word : word + 2] = [value.ctypes.data, len(value)]
+        else:
+            raise TypeError(f"{type(state).__name__}.{name} takes a {kind}, not {type(value).__name__}.")
         state._held[name] = value
 
     if kind == types.int64:

@@ -1,1 +1,5 @@
-"""The compiled checker: branch and bound over the leaves that a box can reach."""
+"""Can a signed sum of leaves reach a need inside a box? Branch and bound over the leaves that the box can reach."""
+
+from anchorex_plugin.prover.compiled import Prover
+
+__all__ = ["Prover"]

@@ -1,11 +1,12 @@
-"""An upper bound on the rival's gain: each tree's best live offer, less what conflicts among them must cost."""
+"""An upper bound on the gain: each tree's best live offer, less what conflicts among them must cost."""
 
 from anchorex_plugin.native.bits import lowest_bit, popcount
 from anchorex_plugin.native.bitsets import clear, count_common, overlap, subtract
-from anchorex_plugin.native.jit import kernel, small_kernel
+from anchorex_plugin.native.jit import kernel
 from anchorex_plugin.native.memory import Longs, row
-from anchorex_plugin.prover.conflicts import charge_chains, charge_pairs, opposed_to, set_tier
-from anchorex_plugin.prover.state import HARD_GAIN, Problem, Prover
+from anchorex_plugin.prover.conflicts import Conflicts, charge_chains, charge_pairs, set_tier
+from anchorex_plugin.prover.problem import opposed_to, total_gain
+from anchorex_plugin.prover.trees import HARD_GAIN
 
 _N_STEPS = 2
 _STEP_RATIO = 6
@@ -15,38 +16,14 @@ _MOST_UNITS = 0.75
 """As a share of the trees that have a gain."""
 
 
-@small_kernel
-def best_offer(problem: Problem, live: Longs, t: int) -> int:
-    """The bit of a tree's best live offer, or -1."""
-    word = problem.tree_start[t] >> 6
-    bits = live[word] & problem.tree_mask[t]
-    if problem.tree_mask[t] == -1:
-        while bits == 0 and 64 * word + 64 < problem.tree_end[t]:
-            word += 1
-            bits = live[word]
-    return 64 * word + lowest_bit(bits) if bits else -1
-
-
 @kernel
-def total_gain(prover: Prover, live: Longs) -> int:
-    """The sum of each tree's best live offer. It leaves those in `best_gain`."""
-    problem, best_gain, total = prover.problem, prover.conflicts.best_gain, 0
-    for t in range(problem.n_trees):
-        bit = best_offer(problem, live, t)
-        best_gain[t] = problem.gain[max(bit, 0)] * (bit >= 0)
-        total += best_gain[t]
-    prover.host.work += 2 * problem.n_trees
-    return total
-
-
-@kernel
-def is_hopeless(prover: Prover, live: Longs) -> bool:
+def is_hopeless(conflicts: Conflicts, live: Longs) -> bool:
     """Whether the live offers provably fall short of the need."""
-    problem, conflicts = prover.problem, prover.conflicts
-    conflicts.slack = total_gain(prover, live) - problem.need
+    problem = conflicts.problem
+    conflicts.slack = total_gain(problem, live) - problem.need
     step, total, squares, n_gaining = 0, 0.0, 0.0, 0
     for t in range(problem.n_trees):
-        conflicts.cap[t] = conflicts.best_gain[t]
+        conflicts.cap[t] = problem.best_gain[t]
         cap = conflicts.cap[t] if conflicts.cap[t] < HARD_GAIN else 0
         n_gaining += cap > 0
         step, total, squares = max(step, cap), total + cap, squares + float(cap) * cap
@@ -59,30 +36,30 @@ def is_hopeless(prover: Prover, live: Longs) -> bool:
         per_unit = conflicts.step * (1.7 if graded else 0.9)
         if not 0 <= conflicts.slack <= _MOST_UNITS * n_gaining * per_unit:
             break
-        finer = _set_tiers(prover, live)
+        finer = _set_tiers(conflicts, live)
         if count_common(row(conflicts.units, 0, problem.width), conflicts.units) * per_unit >= conflicts.slack:
-            charge_pairs(prover, live)
-            charge_chains(prover, live, not graded)
+            charge_pairs(conflicts, live)
+            charge_chains(conflicts, live, not graded)
         if not finer:
             break
     return conflicts.slack < 0
 
 
 @kernel
-def _set_tiers(prover: Prover, live: Longs) -> bool:
-    problem, conflicts, finer = prover.problem, prover.conflicts, False
+def _set_tiers(conflicts: Conflicts, live: Longs) -> bool:
+    problem, finer = conflicts.problem, False
     for vector in (conflicts.tiers, conflicts.active, conflicts.units, conflicts.unit_guards):
         clear(row(vector, 0, problem.width))
     for t in range(problem.n_trees):
         finer |= set_tier(problem, conflicts, live, t)
-    prover.host.work += 4 * problem.n_trees
+    conflicts.host.work += 4 * problem.n_trees
     return finer
 
 
 @kernel
-def harden(prover: Prover, live: Longs) -> bool:
+def harden(conflicts: Conflicts, live: Longs) -> bool:
     """No tree can fall more than the slack below its cap. Where that leaves one offer, it must hold."""
-    problem, conflicts, changed = prover.problem, prover.conflicts, False
+    problem, changed = conflicts.problem, False
     for t in range(problem.n_trees):
         least, word = conflicts.cap[t] - conflicts.slack, problem.tree_start[t] >> 6
         if least <= 0 or problem.tree_mask[t] == -1:
@@ -92,8 +69,8 @@ def harden(prover: Prover, live: Longs) -> bool:
             rest &= -1 << (problem.tie_end[64 * word + lowest_bit(rest)] & 63)
         live[word] ^= rest
         if popcount(bits ^ rest) == 1:
-            opposed = opposed_to(prover, 64 * word + lowest_bit(bits))
+            opposed = opposed_to(problem, 64 * word + lowest_bit(bits))
             changed |= overlap(live, opposed)
             subtract(live, live, opposed)
-        prover.host.work += 6
+        conflicts.host.work += 6
     return changed

@@ -1,45 +1,54 @@
-"""What to do at a node: take the offers that nothing opposes, then pick the cut that hurts the rival most."""
+"""What to do at a node: take the offers that nothing opposes, then pick the cut that costs the most gain."""
 
 import math
 
-from anchorex_plugin.native.bits import (
-    LANES,
-    block,
-    fill_64_bytes,
-    lowest_bit,
-    no_bits,
-    popcount,
-    total,
-)
+from anchorex_plugin.native.bits import LANES, block, fill_64_bytes, lowest_bit, no_bits, popcount, total
 from anchorex_plugin.native.bitsets import add_bit, clear, has_bit, overlap, slice_bits, unite, weigh_block
 from anchorex_plugin.native.jit import kernel, small_kernel
-from anchorex_plugin.native.memory import Longs, row
-from anchorex_plugin.prover.masks import mask
-from anchorex_plugin.prover.state import (
-    CUT_FEATURE,
-    CUT_FIELDS,
-    CUT_SIDES,
-    HARD_GAIN,
-    LEFT_ROW,
-    N_PLANES,
-    RIGHT_ROW,
-    Prover,
-)
+from anchorex_plugin.native.memory import Bytes, Floats, Ints, Longs, row
+from anchorex_plugin.prover.problem import CUT_FEATURE, CUT_FIELDS, CUT_SIDES, LEFT_ROW, RIGHT_ROW, Problem, mask
+from anchorex_plugin.prover.query import Context
+from anchorex_plugin.prover.trees import HARD_GAIN
 
 ORDERED_ONLY, CONTESTED, SETTLED = 0, 1, 2
 """A feature's loose cells are out of the question; or each kills an offer; or one kills none, and so is the best."""
 _SCARCITY = (0, 63, 32, 16, 10, 6, 4, 3, 2, 1)
 """The weight of a gain that this many of a tree's live offers reach."""
+N_PLANES = 6
 _MANY_WAYS, _WAYS_POWER = 0.7, 1.5
 
 
+class Choice(Context):
+    problem: Problem
+    open_cuts: Ints
+    n_open: Ints
+    """Per depth, how many of `open_cuts` are still open."""
+    opposed: Longs
+    loose_state: Bytes
+    loose_log: Floats
+    """Per local feature, the summed logarithms of the weights that its loose cells kill."""
+    banned_at: Ints
+    """Per local feature, the depth at which the search chose its ordered cells over its loose ones."""
+    weights: Bytes
+    planes: Longs
+    group_start: Ints
+    group_weight: Floats
+
+    def __init__(self, context: Context, problem: Problem) -> None:
+        super().__init__(context, problem=problem)
+        self.allocate(len(problem.cuts) // CUT_FIELDS + 1, "open_cuts", "n_open")
+        self.allocate(self.grid.n_features, "loose_state", "loose_log", "banned_at")
+        self.allocate(N_PLANES * len(problem.starts), "opposed", "planes")
+        self.allocate(2 * len(problem.gain) + 1024, "weights", "group_start", "group_weight")
+
+
 @kernel
-def take_unopposed(prover: Prover, depth: int, live: Longs, sure: Longs) -> None:
+def take_unopposed(choice: Choice, depth: int, live: Longs, sure: Longs) -> None:
     """Close the cuts that only one side needs. An offer that no open cut kills makes its tree's lesser ones moot."""
-    problem, opposed = prover.problem, prover.branching.opposed
+    problem, opposed = choice.problem, choice.opposed
     again = True
     while again:
-        _close_cuts(prover, depth, live)
+        _close_cuts(choice, depth, live)
         again = False
         for word in range(problem.width):
             free = live[word] & ~opposed[word] & ~sure[word]
@@ -57,22 +66,22 @@ def take_unopposed(prover: Prover, depth: int, live: Longs, sure: Longs) -> None
 
 
 @kernel
-def _close_cuts(prover: Prover, depth: int, live: Longs) -> None:
+def _close_cuts(choice: Choice, depth: int, live: Longs) -> None:
     """Move the closed cuts behind the open ones, and collect the offers that the open ones can kill."""
-    problem, branching = prover.problem, prover.branching
-    opposed, open_cuts, state = row(branching.opposed, 0, problem.width), branching.open_cuts, branching.loose_state
+    problem = choice.problem
+    opposed, open_cuts, state = row(choice.opposed, 0, problem.width), choice.open_cuts, choice.loose_state
     clear(opposed)
     for j in range(problem.n_features if problem.first_rival_cell[problem.n_features] else 0):
         first, end = problem.first_rival_cell[j], problem.first_rival_cell[j + 1]
-        state[j] = CONTESTED if first < end and branching.banned_at[j] >= depth else ORDERED_ONLY
+        state[j] = CONTESTED if first < end and choice.banned_at[j] >= depth else ORDERED_ONLY
         for i in range(first, end if state[j] == CONTESTED else first):
             if not overlap(live, mask(problem, problem.loose_row[problem.rival_cells[i]])):
                 state[j] = SETTLED
                 break
-        branching.loose_log[j] = -1.0
-        prover.host.work += (end - first) * (1 + problem.width // 8)
+        choice.loose_log[j] = -1.0
+        choice.host.work += (end - first) * (1 + problem.width // 8)
     n_open = 0
-    for i in range(branching.n_open[depth]):
+    for i in range(choice.n_open[depth]):
         number = open_cuts[i]
         cut = row(problem.cuts, number, CUT_FIELDS)
         left, right, j = mask(problem, cut[LEFT_ROW]), mask(problem, cut[RIGHT_ROW]), cut[CUT_FEATURE]
@@ -81,19 +90,19 @@ def _close_cuts(prover: Prover, depth: int, live: Longs) -> None:
             n_open += 1
             unite(opposed, opposed, left)
             unite(opposed, opposed, right)
-            if state[j] == CONTESTED and branching.loose_log[j] < 0:
-                branching.loose_log[j] = 0.0
+            if state[j] == CONTESTED and choice.loose_log[j] < 0:
+                choice.loose_log[j] = 0.0
                 for option in range(problem.first_rival_cell[j], problem.first_rival_cell[j + 1]):
                     unite(opposed, opposed, mask(problem, problem.loose_row[problem.rival_cells[option]]))
-    prover.host.work += branching.n_open[depth] * (2 + problem.width // 4)
-    branching.n_open[depth] = n_open
+    choice.host.work += choice.n_open[depth] * (2 + problem.width // 4)
+    choice.n_open[depth] = n_open
 
 
 @kernel
-def weigh_offers(prover: Prover, live: Longs, sure: Longs) -> None:
+def weigh_offers(choice: Choice, live: Longs, sure: Longs) -> None:
     """Weigh an offer by the gain that is lost with it, far more where its tree has few as good: those decide."""
-    problem, branching = prover.problem, prover.branching
-    starts, weights = branching.group_start, branching.group_weight
+    problem = choice.problem
+    starts, weights = choice.group_start, choice.group_weight
     n_groups, heaviest = 0, 1e-9
     for t in range(problem.n_trees):
         first, count = n_groups, 0
@@ -115,9 +124,9 @@ def weigh_offers(prover: Prover, live: Longs, sure: Longs) -> None:
         heaviest = max(heaviest, weight)
     scale = ((1 << N_PLANES) - 2) / heaviest
     for group in range(n_groups):
-        fill_64_bytes(branching.weights, starts[2 * group], 1 + int(weights[group] * scale))
-    slice_bits(branching.planes, branching.weights, live, N_PLANES)
-    prover.host.work += 6 * n_groups + 3 * problem.n_trees + 4 * problem.width
+        fill_64_bytes(choice.weights, starts[2 * group], 1 + int(weights[group] * scale))
+    slice_bits(choice.planes, choice.weights, live, N_PLANES)
+    choice.host.work += 6 * n_groups + 3 * problem.n_trees + 4 * problem.width
 
 
 @small_kernel
@@ -129,26 +138,26 @@ def killed_weight(planes: Longs, killed: Longs) -> int:
 
 
 @kernel
-def best_cut(prover: Prover, depth: int) -> int:
+def best_cut(choice: Choice, depth: int) -> int:
     """The open cut with the greatest product of killed weights, or its like for a choice of more than two ways."""
-    problem, branching, planes = prover.problem, prover.branching, prover.branching.planes
+    problem, planes = choice.problem, choice.planes
     best, best_score = -1, -1.0
-    for i in range(branching.n_open[depth]):
-        cut = row(problem.cuts, branching.open_cuts[i], CUT_FIELDS)
+    for i in range(choice.n_open[depth]):
+        cut = row(problem.cuts, choice.open_cuts[i], CUT_FIELDS)
         left = killed_weight(planes, mask(problem, cut[LEFT_ROW]))
         score = float(left * killed_weight(planes, mask(problem, cut[RIGHT_ROW])))
         j = cut[CUT_FEATURE]
-        if branching.loose_state[j] == CONTESTED:
+        if choice.loose_state[j] == CONTESTED:
             first, end = problem.first_rival_cell[j], problem.first_rival_cell[j + 1]
-            if branching.loose_log[j] == 0:
+            if choice.loose_log[j] == 0:
                 for option in range(first, end):
                     killed = mask(problem, problem.loose_row[problem.rival_cells[option]])
-                    branching.loose_log[j] += math.log(killed_weight(planes, killed) + 0.01)
-                prover.host.work += (end - first) * (8 + problem.width // 2)
+                    choice.loose_log[j] += math.log(killed_weight(planes, killed) + 0.01)
+                choice.host.work += (end - first) * (8 + problem.width // 2)
             n_ways = end - first + cut[CUT_SIDES]
-            mean_log = (branching.loose_log[j] + math.log(score) * cut[CUT_SIDES] / 2) / n_ways
+            mean_log = (choice.loose_log[j] + math.log(score) * cut[CUT_SIDES] / 2) / n_ways
             score = _MANY_WAYS * math.exp(2 * mean_log) / max(math.log2(n_ways), 0.01) ** _WAYS_POWER
         if score > best_score:
-            best, best_score = branching.open_cuts[i], score
-    prover.host.work += branching.n_open[depth] * (2 + problem.width // 2)
+            best, best_score = choice.open_cuts[i], score
+    choice.host.work += choice.n_open[depth] * (2 + problem.width // 2)
     return best

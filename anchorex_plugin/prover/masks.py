@@ -4,8 +4,10 @@ from anchorex_plugin.native.bits import LANES, block, lowest_bit, no_bits, put_b
 from anchorex_plugin.native.bitsets import add_bit, clear, unite, within, words_for
 from anchorex_plugin.native.host import spend
 from anchorex_plugin.native.jit import kernel, small_kernel
-from anchorex_plugin.native.memory import Longs, row
-from anchorex_plugin.prover.state import (
+from anchorex_plugin.native.memory import row
+from anchorex_plugin.prover.grid import interval
+from anchorex_plugin.prover.problem import (
+    ALL_OFFERS,
     CUT_CELL,
     CUT_FEATURE,
     CUT_FIELDS,
@@ -13,27 +15,19 @@ from anchorex_plugin.prover.state import (
     LEFT_ROW,
     RIGHT_ROW,
     Problem,
-    Prover,
+    mask,
 )
 from anchorex_plugin.prover.walk import list_offers
-from anchorex_plugin.search.space import interval
-
-ALL_OFFERS = 0
-"""The first row of the masks. Then comes a row per local literal: the offers that require it."""
-
-
-@small_kernel
-def mask(problem: Problem, number: int) -> Longs:
-    return row(problem.masks, number, problem.width)
 
 
 @kernel
-def build_problem(prover: Prover) -> bool:
+def build_problem(problem: Problem) -> bool:
     """False if the problem does not fit in memory, so that the box has to be split first."""
-    problem, space = prover.problem, prover.space
-    list_offers(prover)
-    fits = _place_offers(prover)
-    n_rows = _number_tests(prover)
+    grid = problem.grid
+    list_offers(problem.walk)
+    problem.need = problem.walk.need
+    fits = _place_offers(problem)
+    n_rows = _number_tests(problem)
     if not fits or n_rows * problem.width > len(problem.masks):
         return False
     problem.n_rows, problem.n_cuts = 1 + 2 * problem.n_tests, 0
@@ -47,20 +41,20 @@ def build_problem(prover: Prover) -> bool:
                 literals[i] = 2 * local_test[literals[i] >> 1] + (literals[i] & 1)
                 masks[(1 + literals[i]) * width + word] |= flag
     for j in range(problem.n_features):
-        _mask_loose_cells(prover, j)
-        _mask_cuts(prover, j)
+        _mask_loose_cells(problem, j)
+        _mask_cuts(problem, j)
         if problem.first_rival_cell[j] < problem.first_rival_cell[j + 1]:
             # Most boxes are refuted before the bound has asked for more than a few of these rows.
-            low, high = interval(space, prover.box, problem.features[j])
+            low, high = interval(grid, problem.box, problem.features[j])
             for literal in range(2 * problem.first_local[j], 2 * problem.first_local[j + 1]):
                 problem.opposing[literal] = ~(problem.opposing[literal] if low <= high else ALL_OFFERS)
-    spend(prover.host, problem.n_rows * (3 + width // 4) + space.n_features)
+    spend(problem.host, problem.n_rows * (3 + width // 4) + grid.n_features)
     return True
 
 
 @kernel
-def _place_offers(prover: Prover) -> bool:
-    walk, problem, n_roots = prover.walk, prover.problem, len(prover.trees.roots)
+def _place_offers(problem: Problem) -> bool:
+    walk, n_roots = problem.walk, len(problem.trees.roots)
     literals, used, least = problem.literals, problem.used_tests, walk.least
     fork_literal, fork_parent = walk.fork_literal, walk.fork_parent
     bit = n_literals = n_trees = 0
@@ -79,7 +73,7 @@ def _place_offers(prover: Prover) -> bool:
             tied = offer > first and walk.offer_key[offer] == walk.offer_key[offer - 1]
             problem.tie_start[bit] = problem.tie_start[bit - 1] if tied else bit
             problem.first_literal[bit] = n_literals
-            prover.conflicts.opposed_row[bit] = -1
+            problem.opposed_row[bit] = -1
             edge = walk.offer_edge[offer]
             gain = least[edge]
             while edge >= 2 * n_roots:
@@ -103,32 +97,32 @@ def _place_offers(prover: Prover) -> bool:
         bit = bit + 1 if size < 64 else (bit + 63) & ~63
         n_trees += 1
     problem.n_trees, problem.width = n_trees, words_for(bit)
-    prover.conflicts.n_opposed_rows = 0
+    problem.n_opposed_rows = 0
     clear(row(problem.starts, 0, problem.width))
     clear(row(problem.guards, 0, problem.width))
     for t in range(n_trees):
         if problem.tree_mask[t] != -1:
             add_bit(problem.starts, problem.tree_start[t])
             add_bit(problem.guards, problem.tree_end[t])
-    prover.host.work += 6 * n_literals + 8 * bit
+    problem.host.work += 6 * n_literals + 8 * bit
     return True
 
 
 @kernel
-def _number_tests(prover: Prover) -> int:
+def _number_tests(problem: Problem) -> int:
     """List the tests in use by feature and cut. Returns how many rows of masks they and the search can need."""
-    problem, space, used = prover.problem, prover.space, prover.problem.used_tests
+    grid, used = problem.grid, problem.used_tests
     n_tests = n_features = n_loose = 0
     for word in range(len(used)):
         bits, used[word] = used[word], 0
         while bits:
             test = 64 * word + lowest_bit(bits)
             bits &= bits - 1
-            f = prover.trees.test_feature[test]
+            f = problem.trees.test_feature[test]
             if n_features == 0 or problem.features[n_features - 1] != f:
                 problem.features[n_features], problem.first_local[n_features] = f, n_tests
                 n_features += 1
-                n_loose += space.first_loose[f + 1] - space.first_loose[f]
+                n_loose += grid.first_loose[f + 1] - grid.first_loose[f]
             problem.tests[n_tests], problem.local_test[test] = test, n_tests
             n_tests += 1
     problem.first_local[n_features] = n_tests
@@ -143,16 +137,16 @@ def _new_row(problem: Problem) -> int:
 
 
 @kernel
-def _mask_loose_cells(prover: Prover, j: int) -> None:
+def _mask_loose_cells(problem: Problem, j: int) -> None:
     """A row for each loose cell in the box. A cell is not worth trying if another kills a subset of its offers."""
-    problem, space, trees, f = prover.problem, prover.space, prover.trees, prover.problem.features[j]
+    grid, trees, f = problem.grid, problem.trees, problem.features[j]
     cells, everything = problem.rival_cells, mask(problem, ALL_OFFERS)
     first = end = problem.first_rival_cell[j]
-    for slot in range(space.first_loose[f], space.first_loose[f + 1]):
-        problem.loose_row[slot] = _new_row(problem) if prover.box[slot] else ALL_OFFERS
-        if not prover.box[slot]:
+    for slot in range(grid.first_loose[f], grid.first_loose[f + 1]):
+        problem.loose_row[slot] = _new_row(problem) if problem.box[slot] else ALL_OFFERS
+        if not problem.box[slot]:
             continue
-        killed, place = mask(problem, problem.loose_row[slot]), slot - space.first_loose[f]
+        killed, place = mask(problem, problem.loose_row[slot]), slot - grid.first_loose[f]
         for w in range(0, problem.width, LANES):
             rejecting = no_bits()
             for test in range(problem.first_local[j], problem.first_local[j + 1]):
@@ -167,16 +161,16 @@ def _mask_loose_cells(prover: Prover, j: int) -> None:
             kept += not (needed and within(killed, other, everything))
         cells[kept] = slot
         end = kept + needed
-        prover.host.work += (problem.first_local[j + 1] - problem.first_local[j] + end - first) * problem.width // 4
+        problem.host.work += (problem.first_local[j + 1] - problem.first_local[j] + end - first) * problem.width // 4
     problem.first_rival_cell[j + 1] = end
 
 
 @kernel
-def _mask_cuts(prover: Prover, j: int) -> None:
+def _mask_cuts(problem: Problem, j: int) -> None:
     """Gap `g` of a feature lies between its tests `g - 1` and `g`. Cut only where offers on both sides oppose."""
-    problem, test_cut, f = prover.problem, prover.trees.test_cut, prover.problem.features[j]
+    test_cut, f = problem.trees.test_cut, problem.features[j]
     first, n = problem.first_local[j], problem.first_local[j + 1] - problem.first_local[j]
-    low, high = interval(prover.space, prover.box, f)
+    low, high = interval(problem.grid, problem.box, f)
     has_loose = problem.first_rival_cell[j] < problem.first_rival_cell[j + 1]
     if low > high:
         some_cell = problem.loose_row[problem.rival_cells[problem.first_rival_cell[j]]]
@@ -221,19 +215,3 @@ def _add_cut(problem: Problem, j: int, left_row: int, right_row: int, cell: int,
     cut[LEFT_ROW], cut[RIGHT_ROW], cut[CUT_FEATURE] = left_row, right_row, j
     cut[CUT_CELL], cut[CUT_SIDES] = cell, n_sides
     problem.n_cuts += 1
-
-
-@kernel
-def oppose_through_loose_cells(prover: Prover, literal: int) -> None:
-    """An offer opposes a literal only if it also rejects every loose cell that the literal accepts."""
-    problem, space, trees, test = prover.problem, prover.space, prover.trees, prover.problem.tests[literal >> 1]
-    first, end = space.first_loose[trees.test_feature[test]], space.first_loose[trees.test_feature[test] + 1]
-    loose_row, flags, offset = problem.loose_row, trees.flags, trees.test_first_flag[test] - first
-    for w in range(0, problem.width, LANES):
-        opposed = block(mask(problem, ~problem.opposing[literal]), w)
-        for slot in range(first, end):
-            accepts = flags[offset + slot] ^ literal & 1
-            opposed &= block(mask(problem, loose_row[slot] * accepts), w)  # row 0 has every offer
-        put_block(mask(problem, 1 + literal), w, opposed)
-    problem.opposing[literal] = 1 + literal
-    prover.host.work += 10 + (end - first) * problem.width // 8

@@ -1,7 +1,7 @@
 """The paper's formula Φ, whose models are the candidate terms.
 
 A term is a box, and each of its literals keeps one slot under some value. Friends are the references that carry
-the row's label, and foes the others. Each stands here as the least box that holds it and the floor.
+the row's label, and foes the others. Each stands here as the least box that holds it and the inner box.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ from pysat.examples.rc2 import RC2
 from pysat.formula import WCNF
 
 from anchorex_plugin.ir.circuit import TRUE, Circuit
-from anchorex_plugin.native.host import Line
+from anchorex_plugin.native.host import Runtime
 from anchorex_plugin.sat.oracle import Oracle
-from anchorex_plugin.search.state import Nogoods
+from anchorex_plugin.search.kernels.nogoods import Nogoods
 
 _STRIDE = 1 << 32
 
@@ -26,15 +26,15 @@ class Candidates:
     Only the literals that cut off a friend get a variable: a term loses nothing by keeping the others.
     """
 
-    def __init__(self, floor: np.ndarray, friends: np.ndarray, foes: np.ndarray, line: Line) -> None:
-        self.floor, self.friends, self._line = floor, friends, line
-        friend, slot = np.nonzero(friends > floor)
+    def __init__(self, inner: np.ndarray, friends: np.ndarray, foes: np.ndarray, runtime: Runtime) -> None:
+        self.inner, self.friends, self._runtime = inner, friends, runtime
+        friend, slot = np.nonzero(friends > inner)
         keys, literal = np.unique(slot * _STRIDE + friends[friend, slot], return_inverse=True)
-        self._keys = np.append(keys, len(floor) * _STRIDE)
+        self._keys = np.append(keys, len(inner) * _STRIDE)
         self._covers = np.arange(len(friends)) + TRUE + 1
         self._first_literal = len(friends) + TRUE + 1
         self._circuit = Circuit(self._first_literal + len(keys))
-        self._oracle = Oracle(line)
+        self._oracle = Oracle(runtime)
         self._oracle.queue([[TRUE], [TRUE, self._circuit.n_variables]])
         # (1), with each literal implying the looser ones on its slot, so that a friend needs one clause per slot.
         tighter = np.flatnonzero(keys[1:] // _STRIDE == keys[:-1] // _STRIDE) + self._first_literal
@@ -82,17 +82,17 @@ class Candidates:
 
     def _tightest(self, assignment: list[int], n_anchors: int) -> np.ndarray:
         chosen = self.friends[np.array(assignment[TRUE : TRUE + len(self.friends)]) > 0]
-        return np.maximum(self.floor, chosen[:n_anchors].max(axis=0, initial=0))
+        return np.maximum(self.inner, chosen[:n_anchors].max(axis=0, initial=0))
 
     def _escape(self, box: np.ndarray) -> list[int]:
-        slots = np.flatnonzero(box > self.floor)
+        slots = np.flatnonzero(box > self.inner)
         return self._keeps_under(slots, box[slots]).tolist()
 
     def _keeps_under(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The variables that keep these slots under these values."""
         places = self._keys.searchsorted(slots.astype(np.int64) * _STRIDE + values)
         variables = np.where(self._keys[places] // _STRIDE == slots, places + self._first_literal, TRUE)
-        return np.where(values > self.floor[slots], variables, -TRUE)
+        return np.where(values > self.inner[slots], variables, -TRUE)
 
 
 def _rows(clauses: np.ndarray) -> Iterator[list[int]]:

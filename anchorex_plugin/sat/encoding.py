@@ -16,7 +16,8 @@ def has_cnf(model: Model) -> bool:
     if model.source.formula is not None:
         return True
     scoring = model.scoring
-    if scoring.allowance or scoring.charge.any() or (model.forest.target >= 0).any() or not scoring.scores.any():
+    inexact = scoring.allowance or scoring.charge.any()
+    if inexact or scoring.cuts is not None or (model.forest.target >= 0).any() or not scoring.scores.any():
         return False
     return bool((np.sort(scoring.scores) == np.eye(len(model.classes), dtype=int)[-1] * scoring.scores.max()).all())
 
@@ -41,7 +42,8 @@ class Encoding:
         """Count the trees that vote for the rival and, with other classes about, those that desert the label."""
         scoring, n_trees = self.model.scoring, len(self.model.forest.target)
         votes, fresh = scoring.scores.argmax(axis=1), count(self.cells.circuit.n_variables + 1)
-        lead = -(-int(scoring.need(label)[rival]) // int(scoring.scores.max()))
+        (need,) = (target.need for target in scoring.targets(label) if target.plus == rival)
+        lead = -(-need // int(scoring.scores.max()))
         if len(self.model.classes) == 2:
             barring, needed = [votes == label], -(-(n_trees + lead) // 2)
         else:

@@ -9,14 +9,16 @@ from itertools import islice
 
 from pysat.solvers import Minicard
 
-from anchorex_plugin.native.host import Line
-from anchorex_plugin.search.checker import UNLIMITED
+from anchorex_plugin.native.host import Runtime
+from anchorex_plugin.prover.query import UNLIMITED
 
 _CLAUSES_PER_POLL = 1000
 _SECONDS_PER_POLL = 0.005
 _WORK_UNWATCHED = 5_000_000
 _WORK_PER_PROPAGATION = 150
 _WORK_PER_CALL = 30_000
+_MOST_PROPAGATIONS = 2**31 - 1
+"""PySAT takes a budget as a C long, which has 32 bits on Windows."""
 
 
 class GaveUp(Exception):
@@ -26,9 +28,9 @@ class GaveUp(Exception):
 class Oracle(Minicard):
     """MiniSat with cardinality constraints. Glucose stops only at a restart, which can be seconds away."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         super().__init__()
-        self._line = line
+        self._runtime = runtime
         self._queued: deque[Iterator[Sequence[int]]] = deque()
         self._propagations = 0
 
@@ -42,13 +44,13 @@ class Oracle(Minicard):
             self.append_formula(clauses)
             if len(clauses) < _CLAUSES_PER_POLL:
                 self._queued.popleft()
-            elif self._line.expired():
+            elif self._runtime.expired():
                 raise GaveUp
 
     def solve(self, assumptions: Sequence[int] = (), budget: int = UNLIMITED) -> bool:
         """`budget` is in the search's units of work."""
         self.load()
-        if self._line.expired():
+        if self._runtime.expired():
             raise GaveUp
         answer = self._attempt(assumptions, min(budget, _WORK_UNWATCHED))
         if answer is None and budget > _WORK_UNWATCHED:
@@ -62,11 +64,14 @@ class Oracle(Minicard):
         return self.solve(assumptions)
 
     def _attempt(self, assumptions: Sequence[int], budget: int) -> bool | None:
-        self.prop_budget(1 + budget // _WORK_PER_PROPAGATION)
+        if (propagations := 1 + budget // _WORK_PER_PROPAGATION) <= _MOST_PROPAGATIONS:
+            self.prop_budget(propagations)
+        else:
+            self.prop_budget(-1)  # no budget at all
         # Expecting an interrupt makes PySAT release the GIL and leave Ctrl-C to Python.
         answer = super().solve_limited(assumptions, expect_interrupt=True)
         before, self._propagations = self._propagations, self.accum_stats()["propagations"]
-        self._line.host.work += _WORK_PER_CALL + _WORK_PER_PROPAGATION * (self._propagations - before)
+        self._runtime.host.work += _WORK_PER_CALL + _WORK_PER_PROPAGATION * (self._propagations - before)
         return answer
 
     def _watched_attempt(self, assumptions: Sequence[int], budget: int) -> bool | None:
@@ -74,7 +79,7 @@ class Oracle(Minicard):
         with ThreadPoolExecutor(1) as pool:
             try:
                 attempt = pool.submit(self._attempt, assumptions, budget)
-                while not (wait([attempt], _SECONDS_PER_POLL).done or self._line.expired()):
+                while not (wait([attempt], _SECONDS_PER_POLL).done or self._runtime.expired()):
                     pass
             finally:
                 self.interrupt()

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
+from anchorex_plugin.prover.query import Finding
 from anchorex_plugin.search.searcher import Searcher
-from anchorex_plugin.search.task import Finding, Task
+from anchorex_plugin.search.task import Task
 
 
 def find_contrast(searcher: Searcher, task: Task) -> tuple[Finding, bool]:
     """A region of another label, and whether the set of features on which it leaves the row is proven minimal."""
     searcher.start(task)
-    grid, row = searcher.setting.model.grid, searcher.search.floor.copy()
+    grid, row = searcher.data.model.grid, searcher.search.inner.copy()
 
     def freeing(features: list[int]) -> np.ndarray:
         return np.where(np.isin(grid.slot_feature, features), task.outer, row)
@@ -47,7 +48,7 @@ def find_contrast(searcher: Searcher, task: Task) -> tuple[Finding, bool]:
 
 def _shrink_change(searcher: Searcher, box: np.ndarray, f: int, value: float) -> Finding | None:
     """Narrow the box, in place, to the least distance from the row on one number at which the label still changes."""
-    grid, nearest = searcher.setting.model.grid, None
+    grid, nearest = searcher.data.model.grid, None
     n = grid.n_ordered[f]
     lows, highs = grid.lows[f][:n], grid.highs[f][:n]
     with np.errstate(over="ignore", invalid="ignore"):

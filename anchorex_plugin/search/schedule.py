@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from anchorex_plugin.search import steps
-from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN, UNLIMITED
-from anchorex_plugin.search.machine import Machine
-from anchorex_plugin.search.members import SIDES
+from anchorex_plugin.prover.query import PROVEN, REFUTED, UNKNOWN, UNLIMITED
+from anchorex_plugin.search.kernels import steps
+from anchorex_plugin.search.kernels.members import SIDES
+from anchorex_plugin.search.runner import StepRunner
 
 _FIRST_BUDGET = 4_000_000
 _PARTS_FROM, _ORDERS_FROM = 16_000_000, 64_000_000
@@ -21,41 +21,41 @@ _PARTS_FROM, _ORDERS_FROM = 16_000_000, 64_000_000
 _USUAL_SECONDS, _MOST_PATIENCE = 2, 16
 """Both only help a row that runs out of time, so under a longer limit they start later in proportion."""
 _FIRST_LOOK, _SECOND_LOOK, _LONG_LOOK = 30_000, 200_000, 2_000_000
-_LOOKS_PER_ROAMING_LOOK = 16
+_LOOKS_PER_REGROWTH_LOOK = 16
 _DEEPEST_TO_FINISH = 32
-_MOST_ROAMING_NOGOODS = 300
+_MOST_REGROWTH_NOGOODS = 300
 _POLISHING_SWEEPS = 8
 
 
 class Schedule:
     """The search over one kind of members. With `monotone`, the proven box only ever grows."""
 
-    def __init__(self, machine: Machine, kind: int, enough: int | None = None, monotone: bool = False) -> None:
-        self._machine, self._search, self._host = machine, machine.search, machine.line.host
+    def __init__(self, runner: StepRunner, kind: int, enough: int | None = None, monotone: bool = False) -> None:
+        self._runner, self._search, self._host = runner, runner.search, runner.runtime.host
         self._look = _FIRST_LOOK
         self._grow_step, self._grown = steps.WIDEN if kind == SIDES else steps.GROW, False
-        self._patience = min(max(machine.time_limit / _USUAL_SECONDS, 1), _MOST_PATIENCE)
+        self._patience = min(max(runner.time_limit / _USUAL_SECONDS, 1), _MOST_PATIENCE)
         search = self._search
-        search.kind, search.enough, search.monotone = kind, UNLIMITED if enough is None else enough, monotone
-        machine.query.polish = 0
-        machine.step(steps.LIST_MEMBERS)
+        search.enough, search.monotone = UNLIMITED if enough is None else enough, monotone
+        search.members.kind, runner.query.polish = kind, 0
+        runner.step(steps.LIST_MEMBERS)
 
     def maximise(self) -> int:
         """Prove the box with the most members, or with enough. Returns an upper bound on their number."""
-        machine, search, bound = self._machine, self._search, self._search.members.count
-        machine.query.polish, far = _POLISHING_SWEEPS, False
+        runner, search, bound = self._runner, self._search, self._search.members.count
+        runner.query.polish, far = _POLISHING_SWEEPS, False
         for budget in self._budgets():
             if not self._grown:
                 self._grow(budget)
             outcome = self._confirm(budget if search.hoped >= min(bound, search.enough) else budget // 10)
             if search.hoped < min(bound, search.enough):
-                bound = min(bound, machine.step(steps.SELECT, self._look, budget // 4 if far else budget))
+                bound = min(bound, runner.step(steps.SELECT, self._look, budget // 4 if far else budget))
                 if search.hoped >= min(bound, search.enough):
                     outcome = self._confirm(budget)
                 elif budget >= _ORDERS_FROM * self._patience:
                     # Branching that is still this deep is far from finishing, and regrowing finds more.
-                    far = search.selection.depth > _DEEPEST_TO_FINISH
-                    self._roam(5 * budget if far else budget // 2, far)
+                    far = runner.selection.depth > _DEEPEST_TO_FINISH
+                    self._regrow_at_length(5 * budget if far else budget // 2, far)
             if search.best >= min(bound, search.enough):
                 break
             self._confirm_part(outcome, budget)
@@ -63,7 +63,7 @@ class Schedule:
 
     def known_bound(self) -> int:
         """An upper bound on the number of members, from the nogoods so far."""
-        return self._machine.step(steps.SELECT, work=-1)
+        return self._runner.step(steps.SELECT, work=-1)
 
     def saturate(self, n_orders: int = 0, work_on_orders: int = 0) -> bool:
         """Prove a box that can take in no further member: the best of a few orders. Says whether that was done."""
@@ -91,45 +91,45 @@ class Schedule:
     def _budgets(self) -> Iterator[int]:
         budget = _FIRST_BUDGET
         yield budget
-        while not self._machine.line.expired():
+        while not self._runner.runtime.expired():
             budget = min(2 * budget, UNLIMITED // 8)
             yield budget
 
     def _grow(self, work: int) -> None:
-        self._grown = bool(self._machine.step(self._grow_step, self._look, work))
+        self._grown = bool(self._runner.step(self._grow_step, self._look, work))
 
     def _regrow(self, work: int, n_orders: int) -> None:
         for _ in islice(self._regrowths(work), n_orders):
             pass
 
-    def _roam(self, work: int, far: bool) -> None:
-        """Regrow for long. Each better hope is tested at once, as a false one would hide the true ones after it."""
+    def _regrow_at_length(self, work: int, far: bool) -> None:
+        """Each better hope is tested at once, as a false one would hide the true ones after it."""
         search = self._search
         hoped, n_kept = search.hoped, search.nogoods.count
         # Branching's nogoods are then of other boxes, and scanning them would take longer than asking the checker.
         search.nogoods.n_ignored = n_kept if far and search.use_checker else 0
         for _ in self._regrowths(work):
             if search.hoped > hoped:
-                while self._machine.step(steps.CONFIRM, work // 10) == REFUTED and search.hoped > search.best:
+                while self._runner.step(steps.CONFIRM, work // 10) == REFUTED and search.hoped > search.best:
                     pass  # what is left of a false hope may still be better
                 hoped, n_kept = search.hoped, search.nogoods.count
-            elif search.nogoods.count > n_kept + _MOST_ROAMING_NOGOODS:
+            elif search.nogoods.count > n_kept + _MOST_REGROWTH_NOGOODS:
                 search.nogoods.count = n_kept
         search.nogoods.n_ignored = 0
 
     def _regrowths(self, work: int) -> Iterator[int]:
-        search, end = self._search, self._host.work + work
-        search.roaming[:], search.record, search.idle_turns = search.hope, search.hoped, 0
-        look = max(self._look // _LOOKS_PER_ROAMING_LOOK, _FIRST_LOOK)
-        while self._host.work < end and not self._machine.line.expired():
-            yield self._machine.step(steps.REGROW, look, end - self._host.work)
+        regrowth, end = self._runner.regrowth, self._host.work + work
+        regrowth.current[:], regrowth.record, regrowth.idle_turns = self._search.hope, self._search.hoped, 0
+        look = max(self._look // _LOOKS_PER_REGROWTH_LOOK, _FIRST_LOOK)
+        while self._host.work < end and not self._runner.runtime.expired():
+            yield self._runner.step(steps.REGROW, look, end - self._host.work)
 
     def _confirm(self, budget: int) -> int:
         """Work on the hope's proof. After a false hope, look harder before hoping."""
         end = self._host.work + 4 * budget
         while True:
             before = self._host.work
-            if (outcome := self._machine.step(steps.CONFIRM, budget)) != REFUTED:
+            if (outcome := self._runner.step(steps.CONFIRM, budget)) != REFUTED:
                 return outcome
             worthwhile = max((self._host.work - before) // 3, min(budget // 4, _LONG_LOOK))
             self._look = max(self._look, min(max(2 * self._look, _SECOND_LOOK), worthwhile))
@@ -139,4 +139,4 @@ class Schedule:
 
     def _confirm_part(self, outcome: int, budget: int) -> None:
         if outcome == UNKNOWN and budget >= _PARTS_FROM * self._patience:
-            self._machine.step(steps.CONFIRM_PART, budget // 8, budget // 2)
+            self._runner.step(steps.CONFIRM_PART, budget // 8, budget // 2)

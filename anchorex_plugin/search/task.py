@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from anchorex_plugin.ir.stats import Stats
+from anchorex_plugin.prover.query import Finding
 
 
 class Task(NamedTuple):
@@ -16,7 +16,7 @@ class Task(NamedTuple):
     origin: np.ndarray
     label: int
     outer: np.ndarray
-    """The row's domain, as a box."""
+    """The box that the rule must lie in, such as the row's domain."""
     avoid: tuple[int, ...] = ()
     k: int | None = None
     objective: Literal["anchored", "shortest"] = "anchored"
@@ -26,13 +26,6 @@ class Task(NamedTuple):
     """The row's own values, from which a contrast measures its changes."""
     among: np.ndarray | None = None
     """A mask of the references that count, all of which lie in `outer`. By default, all of them."""
-
-
-class Finding(NamedTuple):
-    """The result of looking for another label: a clear region, one that may hold only near-ties, or neither."""
-
-    kind: Literal["clear", "tie", "none", "timeout"]
-    region: np.ndarray | None = None
 
 
 class Solution(NamedTuple):
@@ -48,7 +41,3 @@ class Solution(NamedTuple):
     shortest: bool
     obstacle: Finding | None
     stats: Stats
-
-    @property
-    def effort(self) -> tuple:
-        return astuple(self.stats)

@@ -5,20 +5,12 @@ the box is sure to reach is *forced*.
 """
 
 from anchorex_plugin.native.bits import LANES, block, lowest_bit, occupied, put_block
-from anchorex_plugin.native.bitsets import (
-    add_bit,
-    clear,
-    copy,
-    count_common,
-    overlap,
-    subtract,
-    within,
-)
+from anchorex_plugin.native.bitsets import add_bit, clear, copy, count_common, overlap, subtract, within
 from anchorex_plugin.native.host import reserve, spend
 from anchorex_plugin.native.jit import kernel, small_kernel
 from anchorex_plugin.native.memory import Ints, Longs, address_of, row
-from anchorex_plugin.search.checker import UNLIMITED
-from anchorex_plugin.search.items import (
+from anchorex_plugin.prover.query import UNLIMITED
+from anchorex_plugin.search.kernels.items import (
     BRANCH_ITEM,
     EASE,
     FIRST_ACTIVE,
@@ -27,15 +19,15 @@ from anchorex_plugin.search.items import (
     N_FORCED,
     SLOT,
     STAMP,
+    Selection,
     bits_of,
     fields_of,
     load_nogood,
     start_selection,
 )
-from anchorex_plugin.search.members import rate_reaches, take_in
-from anchorex_plugin.search.nogoods import next_hit
-from anchorex_plugin.search.state import Search, Selection
-from anchorex_plugin.search.trial import try_for_hope
+from anchorex_plugin.search.kernels.members import rate_reaches, take_in
+from anchorex_plugin.search.kernels.nogoods import next_hit
+from anchorex_plugin.search.kernels.trial import try_for_hope
 
 _PRUNED, _NO_NOGOOD = -2, -1
 _EASE_OF_ONE, _ESCAPED = 1 << 34, 1 << 60
@@ -47,29 +39,29 @@ def _node(selection: Selection) -> tuple[Longs, Ints]:
 
 
 @kernel
-def select(search: Search) -> int:
+def select(selection: Selection) -> int:
     """Raise the hope until none can beat it, or work or time runs out. Returns an upper bound on the count."""
-    selection, host = search.selection, search.host
+    search, host = selection.search, selection.host
     if selection.width == 0:
-        start_selection(search)
+        start_selection(selection)
     if search.hoped < selection.to_beat:
         selection.depth = selection.frames[FIRST_ACTIVE] = selection.frames[N_FORCED] = 0
         clear(row(selection.live, 0, selection.width))
-        for member in range(search.members.count):
+        for member in range(selection.members.count):
             add_bit(selection.live, member)
     while selection.depth >= 0:
-        while selection.n_seen < search.nogoods.count and not host.stopped:
-            load_nogood(search, selection.n_seen)
+        while selection.n_seen < selection.nogoods.count and not host.stopped:
+            load_nogood(selection, selection.n_seen)
             selection.n_seen += 1
         selection.nodes += 1
-        item = _propagate(search)
+        item = _propagate(selection)
         if item != _PRUNED and (host.stopped or host.work > search.work_limit or search.hoped >= search.enough):
             break
         if item >= 0:
-            _cut(search, item)
+            _cut(selection, item)
             continue
         if item == _NO_NOGOOD:
-            _try_hull(search)
+            _try_hull(selection)
             continue
         selection.depth -= 1
         if selection.depth >= 0:
@@ -83,8 +75,8 @@ def select(search: Search) -> int:
 
 
 @kernel
-def _cut(search: Search, item: int) -> None:
-    selection, host, depth = search.selection, search.host, search.selection.depth
+def _cut(selection: Selection, item: int) -> None:
+    host, depth = selection.host, selection.depth
     reserve(host, address_of(selection.live), len(selection.live), (depth + 2) * selection.width)
     reserve(host, address_of(selection.frames), len(selection.frames), (depth + 2) * FRAME_FIELDS)
     live, frame = _node(selection)
@@ -96,33 +88,33 @@ def _cut(search: Search, item: int) -> None:
 
 
 @kernel
-def _try_hull(search: Search) -> None:
-    nogoods, live = search.nogoods, _node(search.selection)[0]
-    copy(search.trial, search.floor)
+def _try_hull(selection: Selection) -> None:
+    search, nogoods, live = selection.search, selection.nogoods, _node(selection)[0]
+    copy(search.trial, selection.inner)
     for word in range(len(live)):
         bits = live[word]
         while bits:
-            take_in(search.members, 64 * word + lowest_bit(bits), search.trial)
+            take_in(selection.members, 64 * word + lowest_bit(bits), search.trial)
             bits &= bits - 1
-    spend(search.host, 30 * count_common(live, live))
+    spend(selection.host, 30 * count_common(live, live))
     # Nogoods that are known in advance are loaded only when they are needed, the shortest first.
     shortest, least = -1, 1 << 30
-    hit = next_hit(search, search.trial, 0) if nogoods.n_known else -1
+    hit = next_hit(nogoods, search.trial, 0) if nogoods.n_known else -1
     while hit >= 0:
         if nogoods.first_item[hit + 1] - nogoods.first_item[hit] < least:
             shortest, least = hit, nogoods.first_item[hit + 1] - nogoods.first_item[hit]
-        hit = next_hit(search, search.trial, hit + 1)
+        hit = next_hit(nogoods, search.trial, hit + 1)
     if shortest < 0:
-        rate_reaches(search, live)
+        rate_reaches(selection.members, live)
         try_for_hope(search)
     else:
-        load_nogood(search, shortest)
+        load_nogood(selection, shortest)
 
 
 @kernel
-def _rate_item(search: Search, item: int, n_spare: int) -> None:
+def _rate_item(selection: Selection, item: int, n_spare: int) -> None:
     """An item's ease is inverse to the number of live members that cutting it kills, and 0 if it is forced."""
-    selection, slot_feature = search.selection, search.space.slot_feature
+    slot_feature = selection.grid.slot_feature
     live, frame = _node(selection)
     bits, fields = bits_of(selection, item), fields_of(selection, item)
     cost = count_common(live, bits)
@@ -134,20 +126,19 @@ def _rate_item(search: Search, item: int, n_spare: int) -> None:
             break
     fields[STAMP] = selection.stamp
     fields[EASE] = _ESCAPED if cost == 0 else int(_EASE_OF_ONE / cost) * (cost <= n_spare)
-    search.host.work += 6 + selection.width // 8 + frame[N_FORCED]
+    selection.host.work += 6 + selection.width // 8 + frame[N_FORCED]
 
 
 @kernel
-def _propagate(search: Search) -> int:
+def _propagate(selection: Selection) -> int:
     """Kill the members that would complete a nogood alone. Returns the cheapest item of the dearest nogood."""
-    selection = search.selection
     live, frame = _node(selection)
     doomed = row(selection.scratch, 0, selection.width)
     while True:
-        n_spare = count_common(live, live) - search.hoped - 1
+        n_spare = count_common(live, live) - selection.search.hoped - 1
         for i in range(frame[N_FORCED]):
             n_spare = n_spare if overlap(live, bits_of(selection, selection.forced[i])) else -1
-        choice = _scan_nogoods(search, doomed, n_spare) if n_spare >= 0 else _PRUNED
+        choice = _scan_nogoods(selection, doomed, n_spare) if n_spare >= 0 else _PRUNED
         n_doomed = count_common(doomed, live)
         if choice == _PRUNED or n_doomed == 0:
             return choice
@@ -158,9 +149,9 @@ def _propagate(search: Search) -> int:
 
 
 @kernel
-def _scan_nogoods(search: Search, doomed: Longs, n_spare: int) -> int:
+def _scan_nogoods(selection: Selection, doomed: Longs, n_spare: int) -> int:
     """A nogood is the dearer, the fewer open items it has and the more each costs. An escaped one turns inactive."""
-    selection, frame = search.selection, _node(search.selection)[1]
+    frame = _node(selection)[1]
     active, refs, first_ref, items = selection.active, selection.refs, selection.first_ref, selection.items
     selection.stamp = stamp = selection.stamp + 1
     clear(doomed)
@@ -170,7 +161,7 @@ def _scan_nogoods(search: Search, doomed: Longs, n_spare: int) -> int:
         for ref in range(first_ref[nogood], first_ref[nogood + 1]):
             fields = row(items, refs[ref], ITEM_FIELDS)
             if fields[STAMP] != stamp:
-                _rate_item(search, refs[ref], n_spare)
+                _rate_item(selection, refs[ref], n_spare)
             ease += fields[EASE]
             if ease >= _ESCAPED:
                 break
@@ -185,7 +176,7 @@ def _scan_nogoods(search: Search, doomed: Longs, n_spare: int) -> int:
         _doom(selection, nogood, doomed)
         if ease < least_ease:
             dearest, least_ease = nogood, ease
-    spend(search.host, work)
+    spend(selection.host, work)
     return dearest if dearest < 0 else _cheapest_item(selection, dearest)
 
 

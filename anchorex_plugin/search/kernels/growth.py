@@ -2,12 +2,11 @@
 
 from anchorex_plugin.native.bitsets import copy
 from anchorex_plugin.native.jit import kernel
-from anchorex_plugin.search.checker import REFUTED, UNLIMITED
-from anchorex_plugin.search.members import is_inside, rank_members, take_in_unless_hit
-from anchorex_plugin.search.nogoods import next_hit
-from anchorex_plugin.search.prices import update_prices
-from anchorex_plugin.search.state import Search
-from anchorex_plugin.search.trial import try_for_hope
+from anchorex_plugin.prover.query import REFUTED, UNLIMITED
+from anchorex_plugin.search.kernels.members import is_inside, rank_members, take_in_unless_hit
+from anchorex_plugin.search.kernels.nogoods import next_hit
+from anchorex_plugin.search.kernels.prices import update_prices
+from anchorex_plugin.search.kernels.trial import Search, try_for_hope
 
 _REFUSED = -1
 _FIRST_GROUP = 4
@@ -22,8 +21,8 @@ def take_members(search: Search, noise: float, banned: int, patience: int) -> bo
     members, host, in_groups = search.members, search.host, patience == UNLIMITED
     for member in range(members.count):
         members.order[member] = _REFUSED if member == banned else member
-    update_prices(search)
-    n_left, group = rank_members(search, search.hope, members.count, noise), _FIRST_GROUP if in_groups else 1
+    update_prices(search.prices)
+    n_left, group = rank_members(members, search.hope, members.count, noise), _FIRST_GROUP if in_groups else 1
     while search.hoped < search.enough and patience > 0:
         if host.stopped or host.work > search.work_limit:
             return False
@@ -33,7 +32,7 @@ def take_members(search: Search, noise: float, banned: int, patience: int) -> bo
         if try_for_hope(search) == REFUTED:
             group, patience = max(1, size // 2), patience - 1
         else:
-            n_left, group = rank_members(search, search.hope, n_left, noise), 2 * size if in_groups else 1
+            n_left, group = rank_members(members, search.hope, n_left, noise), 2 * size if in_groups else 1
     return True
 
 
@@ -47,7 +46,7 @@ def _propose(search: Search, n_left: int, group: int) -> int:
         member = members.order[i]
         if member == _REFUSED or is_inside(members, member, trial):
             continue
-        if take_in_unless_hit(search, member):
+        if take_in_unless_hit(members, member, trial):
             size += 1
         elif size == 0:
             members.order[i] = _REFUSED
@@ -71,7 +70,9 @@ def widen(search: Search) -> bool:
             clear, too_far = hope[slot], search.outer[slot] + 1
             while too_far - clear > 1:
                 trial[slot] = (clear + too_far) >> 1
-                clear, too_far = (trial[slot], too_far) if next_hit(search, trial, 0) < 0 else (clear, trial[slot])
+                clear, too_far = (
+                    (trial[slot], too_far) if next_hit(search.nogoods, trial, 0) < 0 else (clear, trial[slot])
+                )
             trial[slot] = entries[2 * member + 1] = clear
             if clear == hope[slot] or try_for_hope(search) != REFUTED:
                 break

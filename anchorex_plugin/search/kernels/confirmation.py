@@ -2,20 +2,18 @@
 
 from anchorex_plugin.native.bitsets import copy, differ
 from anchorex_plugin.native.jit import kernel
-from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
-from anchorex_plugin.search.members import count_inside, is_inside, rank_members, take_in, take_in_unless_hit
-from anchorex_plugin.search.nogoods import next_hit
-from anchorex_plugin.search.state import Search
-from anchorex_plugin.search.trial import decide_trial, keep_if_best, set_hope
+from anchorex_plugin.prover.query import PROVEN, REFUTED, UNKNOWN
+from anchorex_plugin.search.kernels.members import count_inside, is_inside, rank_members, take_in, take_in_unless_hit
+from anchorex_plugin.search.kernels.nogoods import next_hit
+from anchorex_plugin.search.kernels.trial import Search, decide_trial, keep_if_best, set_hope
 
 _MOST_FAILURES = 2
 
 
 @kernel
 def _prove_trial(search: Search) -> int:
-    outcome = decide_trial(search, search.box)
-    if outcome == PROVEN:
-        keep_if_best(search)
+    outcome = decide_trial(search, search.proven.base)
+    keep_if_best(search, outcome)
     return outcome
 
 
@@ -23,9 +21,9 @@ def _prove_trial(search: Search) -> int:
 def confirm(search: Search) -> int:
     """Go on with the hope's proof. REFUTED means that the hope was false, and has been cut back."""
     outcome = PROVEN
-    if differ(search.hope, search.box) and next_hit(search, search.hope, 0) >= 0:
+    if differ(search.hope, search.proven.base) and next_hit(search.nogoods, search.hope, 0) >= 0:
         outcome = REFUTED
-    elif search.hoped > search.best or (search.monotone and differ(search.hope, search.box)):
+    elif search.hoped > search.best or (search.monotone and differ(search.hope, search.proven.base)):
         copy(search.trial, search.hope)
         search.query.resumable = 1
         outcome = _prove_trial(search)
@@ -34,7 +32,7 @@ def confirm(search: Search) -> int:
         _chain_hope(search)
         set_hope(search, search.trial)
         if search.hoped <= search.best and not search.monotone:
-            set_hope(search, search.box)
+            set_hope(search, search.proven.base)
     return outcome
 
 
@@ -45,10 +43,10 @@ def _chain_hope(search: Search) -> int:
     for member in range(members.count):
         members.order[n_inside] = member
         n_inside += is_inside(members, member, search.hope)
-    copy(trial, search.box if search.monotone else search.floor)
-    for i in range(rank_members(search, trial, n_inside, 0.0)):
+    copy(trial, search.proven.base if search.monotone else search.inner)
+    for i in range(rank_members(members, trial, n_inside, 0.0)):
         member = members.order[i]
-        if not is_inside(members, member, trial) and take_in_unless_hit(search, member):
+        if not is_inside(members, member, trial) and take_in_unless_hit(members, member, trial):
             members.order[length] = member
             length += 1
     return length
@@ -61,10 +59,12 @@ def confirm_part(search: Search) -> None:
     reached, too_far, n_failures = 0, _chain_hope(search), 0
     while too_far - reached > 1 and n_failures < _MOST_FAILURES and search.host.work < search.work_limit:
         middle = (reached + too_far) >> 1
-        copy(trial, search.box if search.monotone else search.floor)
+        copy(trial, search.proven.base if search.monotone else search.inner)
         for i in range(middle):
             take_in(members, members.order[i], trial)
-        worthwhile = differ(trial, search.box) if search.monotone else count_inside(members, trial) > search.best
+        worthwhile = (
+            differ(trial, search.proven.base) if search.monotone else count_inside(members, trial) > search.best
+        )
         outcome = _prove_trial(search) if worthwhile else PROVEN
         if outcome == REFUTED or search.host.stopped:
             break

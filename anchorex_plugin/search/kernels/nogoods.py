@@ -1,37 +1,58 @@
 """Learning nogoods from regions, and testing boxes against them."""
 
-from anchorex_plugin.native.bitsets import copy
-from anchorex_plugin.native.host import reserve, spend
+from anchorex_plugin.native.host import FIRST_SIZE, reserve, spend
 from anchorex_plugin.native.jit import kernel, small_kernel
 from anchorex_plugin.native.memory import Ints, address_of
-from anchorex_plugin.prover.walk import narrow
-from anchorex_plugin.search.space import interval, is_inhabited, skip_pinned
-from anchorex_plugin.search.state import Nogoods, Search
+from anchorex_plugin.prover.grid import interval, skip_pinned
+from anchorex_plugin.search.kernels.context import SearchContext
+
+
+class Nogoods(SearchContext):
+    """Regions that a rule must stay out of, as seen from the row.
+
+    A box hits a nogood if it reaches all its *items*, and reaches an item if it has one of its slots at its value.
+    """
+
+    count: int
+    n_known: int
+    """The first ones are a single tree's leaves, known in advance."""
+    n_ignored: int
+    """Boxes are not tested against this many of the first ones. The checker has to make up for that."""
+    first_item: Ints
+    watched: Ints
+    """Per nogood, a slot and a value that the last box lacked, and without which it cannot be hit."""
+    first_way: Ints
+    ways: Ints
+    """Pairs of a slot and a value."""
+
+    def __init__(self, context: SearchContext) -> None:
+        super().__init__(context)
+        self.allocate(FIRST_SIZE, "first_item", "watched", "first_way", "ways")
 
 
 @kernel
-def learn(search: Search, region: Ints) -> None:
+def learn(nogoods: Nogoods, region: Ints) -> None:
     """Store an item for each feature on which the region does not hold the row's cell."""
-    space, nogoods, host, origin = search.space, search.nogoods, search.host, search.query.origin
+    grid, host, origin = nogoods.grid, nogoods.host, nogoods.query.origin
     n_items = nogoods.first_item[nogoods.count]
     n_ways = nogoods.first_way[n_items]
     reserve(host, address_of(nogoods.first_item), len(nogoods.first_item), nogoods.count + 2)
     reserve(host, address_of(nogoods.watched), len(nogoods.watched), 2 * nogoods.count + 2)
-    reserve(host, address_of(nogoods.first_way), len(nogoods.first_way), n_items + space.n_slots + 2)
-    reserve(host, address_of(nogoods.ways), len(nogoods.ways), 2 * (n_ways + space.n_slots))
-    for f in range(space.n_features):
-        n, cell = space.n_ordered[f], origin[f]
-        low, high = interval(space, region, f)
-        holds_row = low <= cell <= high and not space.is_pinned[space.first_cell[f] + cell]
+    reserve(host, address_of(nogoods.first_way), len(nogoods.first_way), n_items + grid.n_slots + 2)
+    reserve(host, address_of(nogoods.ways), len(nogoods.ways), 2 * (n_ways + grid.n_slots))
+    for f in range(grid.n_features):
+        n, cell = grid.n_ordered[f], origin[f]
+        low, high = interval(grid, region, f)
+        holds_row = low <= cell <= high and not grid.is_pinned[grid.first_cell[f] + cell]
         if holds_row:
             continue
         # The region's nearest ordered cells under and over the row's. A missing row has all of them on both sides.
-        under = skip_pinned(space, f, min(high, cell - 1), -1)
-        over = skip_pinned(space, f, max(low, cell + 1) if cell < n else low, 1)
+        under = skip_pinned(grid, f, min(high, cell - 1), -1)
+        over = skip_pinned(grid, f, max(low, cell + 1) if cell < n else low, 1)
         under, over = under if under >= low else -1, over if over <= high else n
         first_way, any_pinned = n_ways, False
-        for slot in range(space.first_loose[f], space.first_loose[f + 1]):
-            loose = space.slot_cell[slot]
+        for slot in range(grid.first_loose[f], grid.first_loose[f + 1]):
+            loose = grid.slot_cell[slot]
             any_pinned |= loose < n
             if region[slot]:
                 holds_row |= loose == cell
@@ -58,7 +79,7 @@ def learn(search: Search, region: Ints) -> None:
     nogoods.watched[2 * nogoods.count] = nogoods.watched[2 * nogoods.count + 1] = 0
     nogoods.count += 1
     nogoods.first_item[nogoods.count] = n_items
-    spend(host, 50 + 3 * space.n_slots)
+    spend(host, 50 + 3 * grid.n_slots)
 
 
 @small_kernel
@@ -76,9 +97,9 @@ def reaches(nogoods: Nogoods, box: Ints, item: int) -> bool:
 
 
 @kernel
-def next_hit(search: Search, box: Ints, start: int) -> int:
+def next_hit(nogoods: Nogoods, box: Ints, start: int) -> int:
     """The first nogood from `start` on that the box hits, or -1."""
-    nogoods, watched, hit, work = search.nogoods, search.nogoods.watched, -1, 5
+    watched, hit, work = nogoods.watched, -1, 5
     start = max(start, nogoods.n_ignored)
     for nogood in range(start, nogoods.count):
         if box[watched[2 * nogood]] < watched[2 * nogood + 1]:
@@ -94,23 +115,5 @@ def next_hit(search: Search, box: Ints, start: int) -> int:
         way = nogoods.first_way[item]
         if nogoods.first_way[item + 1] == way + 1:
             watched[2 * nogood], watched[2 * nogood + 1] = nogoods.ways[2 * way], nogoods.ways[2 * way + 1]
-    search.host.work += work + ((nogoods.count if hit < 0 else hit) - start) // 2
+    nogoods.host.work += work + ((nogoods.count if hit < 0 else hit) - start) // 2
     return hit
-
-
-@kernel
-def learn_leaves(search: Search) -> None:
-    """For a single tree, every feasible leaf of another class is a nogood, and there are no others."""
-    space, trees, region = search.space, search.trees, search.query.region
-    for i in range(0, len(search.leaves) - 1, 2):
-        if search.leaves[i + 1] == search.query.label:
-            continue
-        copy(region, search.outer)
-        node = search.leaves[i]
-        while node > 0:
-            parent = search.parents[node]
-            narrow(space, trees, region, trees.nodes[2 * parent] ^ node - trees.nodes[2 * parent + 1])
-            node = parent
-        if is_inhabited(space, region):
-            learn(search, region)
-    search.nogoods.n_known = search.nogoods.count

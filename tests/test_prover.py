@@ -1,4 +1,4 @@
-"""The checker alone, against enumeration, on boxes that only just hold or only just fail."""
+"""The prover alone, against enumeration, on boxes that only just hold or only just fail."""
 
 from dataclasses import replace
 
@@ -10,11 +10,8 @@ from anchorex_plugin import AnchoredExplainer
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.probing import widest_domain
 from anchorex_plugin.ir.source import Decision, Input
-from anchorex_plugin.prover import checker
-from anchorex_plugin.search.checker import PROVEN, REFUTED, UNKNOWN
-from anchorex_plugin.search.searcher import Searcher
-from anchorex_plugin.search.setting import Setting
-from anchorex_plugin.search.task import Task
+from anchorex_plugin.prover import Prover, problem
+from anchorex_plugin.prover.query import PROVEN, REFUTED, UNKNOWN
 
 from .brute_force import World, meets, seeds
 from .random_ir import (
@@ -36,17 +33,18 @@ class Bench:
         model = Builder(source).build(domain)
         self.grid, self.world = model.grid, World(domain, cuts or cuts_of(source), predict or truth_of(source))
         assert self.world.shape == tuple(self.grid.n_cells)
-        self.searcher = Searcher(Setting(model, np.empty((0, len(domain.features))), np.empty(0)))
+        self.prover = Prover(model)
         self.n_excused = 0
 
     def judge(self, corners, label, afresh=True):
         """Check the hull of some cells. Says whether it holds."""
-        box, query = self.grid.hull(np.array(corners)), self.searcher.query
+        box, query = self.grid.hull(np.array(corners)), self.prover.query
         masks, others = self._masks(box, False), self.world.others(label)
         if afresh:
-            self.searcher.start(Task(np.array(corners[0]), label, self.grid.box()))
-        query.label = label
-        outcome, holds = self.searcher.check(box), not meets(masks, others)
+            self.prover.reset()
+            query.origin[:], query.preferred[:] = corners[0], self.grid.hull(np.array(corners[:1]))
+        self.prover.defend(label)
+        outcome, holds = self.prover.check(box), not meets(masks, others)
         if outcome == REFUTED:
             region = self._masks(query.region, True)
             assert all((own & asked).any() for own, asked in zip(region, masks, strict=True))
@@ -95,7 +93,7 @@ def test_borderline_boxes(seed):
 
 @pytest.mark.parametrize("seed", seeds(20))
 def test_earlier_boxes_and_labels_do_not_change_an_answer(seed):
-    """The checker keeps the trees as pruned for one box, and walks those for the boxes inside it."""
+    """The prover keeps the trees as pruned for one box, and walks those for the boxes inside it."""
     rng = np.random.default_rng([15, seed])
     bench, _ = lopsided_bench(rng, rng.integers(10, 50), rng.integers(2, 6), leaves="dyadic", plain=seed % 2 == 0)
     cells = rng.integers(bench.world.shape, size=(6, len(bench.world.shape)))
@@ -109,7 +107,7 @@ def test_earlier_boxes_and_labels_do_not_change_an_answer(seed):
 
 @pytest.mark.parametrize("seed", seeds(8))
 def test_boxes_too_large_for_the_masks(seed, monkeypatch):
-    monkeypatch.setattr(checker, *pick(np.random.default_rng(seed), ("_MOST_OFFERS", 0), ("_MASK_WORDS", 1500)))
+    monkeypatch.setattr(problem, *pick(np.random.default_rng(seed), ("_MOST_OFFERS", 0), ("_MASK_WORDS", 1500)))
     rng = np.random.default_rng([11, seed])
     bench, _ = lopsided_bench(rng, 90, 6, leaves="dyadic", plain=seed % 2 == 0)
     bench.judge_borderline_boxes(rng, n_rows=2)
@@ -120,18 +118,18 @@ def test_boxes_too_large_for_the_masks(seed, monkeypatch):
 def test_a_proof_that_is_stopped_or_paused_can_be_asked_again(seed, monkeypatch):
     rng = np.random.default_rng([14, seed])
     if seed % 4:
-        monkeypatch.setattr(checker, *pick(rng, ("_MOST_OFFERS", 0), ("_MASK_WORDS", 700)))
+        monkeypatch.setattr(problem, *pick(rng, ("_MOST_OFFERS", 0), ("_MASK_WORDS", 700)))
     bench, _ = lopsided_bench(rng, 120, 6, leaves="dyadic", plain=True)
-    searcher = bench.searcher
+    prover = bench.prover
 
     def in_instalments(box):
-        query, line = searcher.query, searcher.line
-        query.box[:], query.budget, query.resumable, line.deadline = box, 2000, 1, -np.inf
-        assert searcher.checker.check() == UNKNOWN
-        line.deadline = np.inf
-        return next(outcome for outcome in iter(searcher.checker.check, None) if outcome != UNKNOWN)
+        query, runtime = prover.query, prover.runtime
+        query.box[:], query.budget, query.resumable, runtime.deadline = box, 2000, 1, -np.inf
+        assert prover.answer() == UNKNOWN
+        runtime.deadline = np.inf
+        return next(outcome for outcome in iter(prover.answer, None) if outcome != UNKNOWN)
 
-    monkeypatch.setattr(searcher, "check", in_instalments)
+    monkeypatch.setattr(prover, "check", in_instalments)
     bench.judge_borderline_boxes(rng, n_rows=2)
     assert bench.n_excused == 0
 

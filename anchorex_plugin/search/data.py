@@ -5,13 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from anchorex_plugin.ir.model import Model
-from anchorex_plugin.prover.checker import trees_of
-from anchorex_plugin.search.space import space_of
+from anchorex_plugin.prover.trees import Trees
 
-_TOLL_OF_ALL_TESTS = 1e12
+_PRICE_OF_ALL_TESTS = 1e12
 
 
-class Setting:
+class SearchData:
     """Read-only, so that threads can share it. `cells` and `labels` describe the references."""
 
     def __init__(self, model: Model, cells: np.ndarray, labels: np.ndarray) -> None:
@@ -19,9 +18,9 @@ class Setting:
         self.numeric_sides = np.flatnonzero(np.repeat(model.grid.n_ordered > 0, 2))
         self.leaves = _classified_leaves(model)
         """Where the single-tree shortcut is exact, each leaf's node and class. Otherwise None."""
-        self.parents = None if self.leaves is None else _parents(model)
-        self.toll = _tolls(model)
-        self.space, self.trees = space_of(model.grid), trees_of(model)
+        self.parents = np.empty(0) if self.leaves is None else _parents(model)
+        self.trees = Trees(model)
+        self.base_prices = _base_prices(model, self.trees.first_test)
 
 
 def _parents(model: Model) -> np.ndarray:
@@ -48,13 +47,12 @@ def _leaves_under(model: Model) -> np.ndarray:
     return size
 
 
-def _tolls(model: Model) -> np.ndarray:
-    """A test counts for the leaves under its nodes; a slot's toll adds up the tests that its reach opens."""
+def _base_prices(model: Model, first_test: np.ndarray) -> np.ndarray:
+    """A test counts for the leaves under its nodes; a slot's price adds up the tests that its reach opens."""
     grid, tests, is_fork = model.grid, model.tests, model.forest.split >= 0
     by_split = np.bincount(model.forest.split[is_fork], _leaves_under(model)[is_fork], len(model.split_literal))
     weight = np.bincount(model.split_literal >> 1, by_split, len(tests.cut))
-    weight = weight * _TOLL_OF_ALL_TESTS / max(weight.sum(), 1)
-    first_test = np.searchsorted(tests.feature, np.arange(len(grid.n_cells) + 1))
+    weight = weight * _PRICE_OF_ALL_TESTS / max(weight.sum(), 1)
     sides, loose = [], []
     for f, n in enumerate(grid.n_ordered):
         own = slice(first_test[f], first_test[f + 1])
@@ -65,5 +63,5 @@ def _tolls(model: Model) -> np.ndarray:
         apart = (
             flags != (2 * flags.sum(axis=1, keepdims=True) > flags.shape[1]) if n == 0 else np.full(flags.shape, 0.5)
         )
-        loose += [np.array([0, toll]) for toll in weight[own] @ apart]
+        loose += [np.array([0, price]) for price in weight[own] @ apart]
     return np.concatenate([[], *sides, *loose])
