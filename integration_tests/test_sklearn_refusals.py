@@ -11,11 +11,11 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder, QuantileTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier as Tree
 from xgboost import XGBClassifier
 
@@ -34,6 +34,11 @@ class Contrary(Tree):
 class Squaring(StandardScaler):
     def transform(self, X):
         return super().transform(X) ** 2
+
+
+class Shifted(QuantileTransformer):
+    def _transform_col(self, *arguments, **options):
+        return np.abs(super()._transform_col(*arguments, **options) - 0.5)
 
 
 class Overconfident(XGBClassifier):
@@ -57,6 +62,14 @@ REFUSED = {
     "not a classifier": make_pipeline(StandardScaler()),
     "Contrary .* overrides": Contrary(),
     "Squaring .* overrides": in_front(Squaring()),
+    "Shifted .* overrides QuantileTransformer._transform_col": in_front(Shifted(n_quantiles=5)),
+    "QuantileTransformer .* after a logarithm": in_front(
+        FunctionTransformer(np.log), QuantileTransformer(n_quantiles=5)
+    ),
+    "QuantileTransformer .* sparse": in_front(OneHotEncoder(), QuantileTransformer(n_quantiles=5)),
+    "copy=False": in_front(make_union(StandardScaler(copy=False), "passthrough")),
+    "KNNImputer.missing_values=0": in_front(KNNImputer(missing_values=0)),
+    "step Normalizer .* mixes columns.* from that step on.*ReasonExplainer": in_front(Normalizer()),
     "step PCA": in_front(make_column_transformer((make_pipeline(StandardScaler(), PCA()), [0, 1]))),
     "FunctionTransformer.*sin": in_front(FunctionTransformer(np.sin)),
     "transformer_weights": in_front(
@@ -76,7 +89,7 @@ REFUSED = {
 @pytest.mark.parametrize("reason", REFUSED)
 def test_the_error_names_what_is_unsupported(reason):
     with pytest.raises(UnsupportedModelError, match=reason):
-        read_model(REFUSED[reason].fit(X, y))
+        read_model(REFUSED[reason].fit(X.copy(), y))
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,8 @@ def test_each_column_takes_or_refuses_a_gap_as_the_pipeline_does(gap):
     assert n_refused == (6 if gap is None else 3)
 
 
-def test_more_columns_take_no_more_runs_of_a_pipeline_that_rejects_nothing(monkeypatch):
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_more_columns_take_no_more_runs_of_the_pipeline(encoder, monkeypatch):
     run, n_runs = Prober.run, []
 
     def counted(prober, table):
@@ -59,8 +60,8 @@ def test_more_columns_take_no_more_runs_of_a_pipeline_that_rejects_nothing(monke
     monkeypatch.setattr(Prober, "run", counted)
     for n_each in 4, 40:
         n_runs.append(0)
-        read_model(wide_pipeline(n_each, ENCODERS[1:2], "passthrough")[0])
-    assert 0 < n_runs[0] == n_runs[1] < 30
+        read_model(wide_pipeline(n_each, [encoder], StandardScaler())[0])
+    assert 0 < n_runs[1] <= n_runs[0] < 40
 
 
 def test_none_is_refused_as_a_missing_value_where_only_the_trees_reject_it():

@@ -15,6 +15,8 @@ import pandas as pd
 from anchorex_plugin.ir.table import Level, Table
 
 UNKNOWN = -1.0
+NO_LEVEL = "(no level)"
+"""The one level of a category whose model stores no names. It gives way to those of the references."""
 
 
 @dataclass(frozen=True)

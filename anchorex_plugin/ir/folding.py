@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from anchorex_plugin.ir.conditions import Condition, Interval
+from anchorex_plugin.ir.cutting import Cuts, find_cuts, undecided_ranges
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import UnsupportedModelError
-from anchorex_plugin.ir.features import Number
 from anchorex_plugin.ir.floats import below
 from anchorex_plugin.ir.forest import Splits, distinct_rows
 from anchorex_plugin.ir.grid import Grid
@@ -52,7 +52,7 @@ def fold(source: Source, splits: Splits, domain: Domain) -> tuple[Grid, Tests, n
         c: {o: source.overrides[o] for o in np.unique(p.override).tolist() if o >= 0} for c, p in parts.items()
     }
     stated = [condition for clause in domain.clauses for condition in clause.conditions]
-    grid = Grid(domain, _raw_cuts(prober, parts, overrides, stated))
+    grid = _grid(prober, parts, overrides, stated)
 
     values = [grid.values(f) for f in prober.feature_of[columns]]
     sizes = [len(cell_values) for cell_values in values]
@@ -65,7 +65,7 @@ def fold(source: Source, splits: Splits, domain: Domain) -> tuple[Grid, Tests, n
         f = prober.feature_of[column]
         ordered, loose = output_of[column][found.regular[f]], output_of[column][grid.loose_cells(f)]
         rising = bool((ordered[1:] >= ordered[:-1]).all())
-        if np.isnan(ordered).any() or not (rising or (ordered[1:] <= ordered[:-1]).all()):
+        if not _is_monotone(ordered):
             raise UnsupportedModelError(f"The preprocessing of {domain.features[f].name!r} is not monotone.")
         n_left = np.searchsorted(ordered if rising else ordered[::-1], part.threshold, side="right")
         flags = np.where(np.isnan(loose), part.missing_left[:, None], loose <= part.threshold[:, None])
@@ -113,20 +113,19 @@ class _Collector:
         return Tests(self.feature[first], self.cut[first], self.first_flag[first], flags), 2 * number + self.negated
 
 
-def _raw_cuts(
+def _grid(
     prober: Prober, parts: dict[int, Splits], overrides: dict[int, dict[int, Override]], stated: list[Condition]
-) -> list[np.ndarray]:
+) -> Grid:
     domain = prober.domain
     bounds = {}
     for column, part in parts.items():
-        if isinstance(domain.features[prober.feature_of[column]], Number):
-            ranges = np.reshape([ends for o in overrides[column].values() for ends in o.ranges], (-1, 2))
-            bounds[column] = np.unique(np.concatenate([part.threshold, below(ranges[:, 0]), ranges[:, 1]]))
-    sizes = [len(column_bounds) for column_bounds in bounds.values()]
-    raw = prober.invert(np.repeat(np.array(list(bounds), np.intp), sizes), np.concatenate([[], *bounds.values()]))
-    cuts: list[list] = [[] for _ in domain.features]
-    for column, column_cuts in zip(bounds, np.split(raw, np.cumsum(sizes, dtype=np.intp)), strict=False):
-        cuts[prober.feature_of[column]].append(column_cuts)
+        ranges = np.reshape([ends for o in overrides[column].values() for ends in o.ranges], (-1, 2))
+        bounds[column] = np.unique(np.concatenate([part.threshold, below(ranges[:, 0]), ranges[:, 1]]))
+    found = find_cuts(prober.source, domain, bounds)
+    order = np.argsort(found.feature, kind="stable")
+    starts = found.feature[order].searchsorted(np.arange(len(domain.features) + 1))
+    own = [Cuts(*(part[order[start:end]] for part in found)) for start, end in pairwise(starts)]
+    cuts: list[list] = [[feature_cuts.cut] for feature_cuts in own]
     for f, feature in enumerate(domain.features):
         given = prober.source.inputs[feature.columns[0]]
         cuts[f] += [given.sentinels, below(given.sentinels), [0.0] * (given.kind == "bool")]
@@ -134,7 +133,8 @@ def _raw_cuts(
         if isinstance(condition, Interval) and condition.low <= condition.high:
             ends = np.array([below(condition.low), condition.high])
             cuts[domain.position[condition.feature]].append(ends[np.isfinite(ends)])
-    return [np.concatenate(feature_cuts) for feature_cuts in cuts]
+    merged = [np.concatenate(feature_cuts) for feature_cuts in cuts]
+    return Grid(domain, merged, [undecided_ranges(own[f], domain, f, merged[f]) for f in range(len(own))])
 
 
 def _pinned_cells(
@@ -148,7 +148,14 @@ def _pinned_cells(
         cells = pinned[prober.feature_of[column]]
         for override in overrides[column].values() if len(cells) else ():
             cells |= within(output[: len(cells)], override)
+        if column in prober.binned and not _is_monotone(output[: len(cells)]):
+            cells[:] = True
     return [np.flatnonzero(cells) for cells in pinned]
+
+
+def _is_monotone(values: np.ndarray) -> bool:
+    rising, falling = values[1:] >= values[:-1], values[1:] <= values[:-1]
+    return bool(not np.isnan(values).any() and (rising.all() or falling.all()))
 
 
 def within(values: np.ndarray, override: Override) -> np.ndarray:

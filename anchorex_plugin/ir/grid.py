@@ -19,13 +19,14 @@ import numpy as np
 from anchorex_plugin.ir.conditions import Atom, Condition, Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Number
-from anchorex_plugin.ir.floats import above
+from anchorex_plugin.ir.floats import above, below
 
 
 class Grid:
     """The cells of every feature of a domain. Each holds at least one value of the feature's type and range."""
 
-    def __init__(self, domain: Domain, cuts: Sequence[np.ndarray]) -> None:
+    def __init__(self, domain: Domain, cuts: Sequence[np.ndarray], undecided: Sequence[np.ndarray] = ()) -> None:
+        """`undecided` has, per feature, open ranges around cuts whose numbers act as either of the two cells there."""
         self.domain = domain
         self.lows: list[np.ndarray] = []
         self.highs: list[np.ndarray] = []
@@ -44,6 +45,17 @@ class Grid:
                 self.lows.append(np.concatenate([np.arange(len(feature.levels)), missing]))
                 self.highs.append(self.lows[-1])
                 n_ordered.append(0)
+        self._reach = list(zip(self.lows, self.highs, strict=True))
+        """The ends of the numbers that may act as each cell."""
+        self._cuts = list(self.highs)
+        self._undecided = {f: ranges for f, ranges in enumerate(undecided) if len(ranges)}
+        for f, (last, first) in ((f, ranges.T) for f, ranges in self._undecided.items()):
+            if domain.whole[f]:
+                last, first = np.floor(last), np.ceil(first)
+            lows, highs, cell = self.lows[f], self.highs[f], self.highs[f].searchsorted(last)
+            self.lows[f], self.highs[f], self._cuts[f] = lows.copy(), highs.copy(), highs.copy()
+            self.highs[f][cell], self.lows[f][cell + 1] = last, first
+            highs[cell], lows[cell + 1] = below(first), above(last)
         self.n_ordered = np.array(n_ordered, np.int32)
         self.n_cells = np.array([len(lows) for lows in self.lows], np.int32)
         self.pin([np.empty(0, np.intp)] * len(n_ordered))
@@ -72,9 +84,17 @@ class Grid:
     def locate(self, points: np.ndarray) -> np.ndarray:
         """The cells of points that lie in the domain."""
         cells = np.empty(points.shape, np.int32)
-        for f, highs in enumerate(self.highs):
+        for f, highs in enumerate(self._cuts):
             cells[:, f] = highs.searchsorted(points[:, f])  # NaN sorts last, as the missing cell does
         return cells
+
+    def undecided(self, points: np.ndarray) -> np.ndarray:
+        """Points by features: whether the number lies between two cells, so that `locate` only guesses."""
+        between = np.zeros(points.shape, bool)
+        for f in self._undecided:
+            cell = self._cuts[f].searchsorted(points[:, f]).clip(max=self.n_ordered[f] - 1)
+            between[:, f] = (points[:, f] < self.lows[f][cell]) | (points[:, f] > self.highs[f][cell])
+        return between
 
     def boxes(self, cells: np.ndarray) -> np.ndarray:
         """For each row of cells, the least box that holds it."""
@@ -97,9 +117,8 @@ class Grid:
             n, slot = self.n_ordered[f], self.first_loose[f]
             box[slot : slot + self.n_cells[f] - n] &= self.domain.holds(condition, self.lows[f][n:])
             if isinstance(condition, Interval):
-                met = np.flatnonzero(
-                    np.maximum(self.lows[f], condition.low) <= np.minimum(self.highs[f], condition.high)
-                )
+                lows, highs = self._reach[f]
+                met = np.flatnonzero(np.maximum(lows, condition.low) <= np.minimum(highs, condition.high))
                 box[2 * f : 2 * f + 2] = (n - met[0], met[-1] + 1) if len(met) else 0
         return box
 
@@ -153,7 +172,7 @@ class Grid:
     def atoms(self) -> tuple[Atom, ...]:
         """The Boolean conditions that tell the cells apart."""
         atoms: list[Atom] = []
-        for feature, highs, n in zip(self.domain.features, self.highs, self.n_ordered, strict=True):
+        for feature, highs, n in zip(self.domain.features, self._cuts, self.n_ordered, strict=True):
             if isinstance(feature, Number):
                 atoms += [Atom(feature.name, "<=", cut) for cut in highs[: n - 1].tolist()]
             else:

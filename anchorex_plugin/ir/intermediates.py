@@ -39,3 +39,6 @@ class Binned(Intermediate):
 @dataclass(frozen=True)
 class Rounded(Intermediate):
     """The output of a step that is within a few floats of a monotone function, and most extreme at its ends."""
+
+    inputs: Callable[[Table], np.ndarray]
+    """The same columns as they enter the step."""

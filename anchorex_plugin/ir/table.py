@@ -74,6 +74,8 @@ class Coded(NamedTuple):
         used = values[np.bincount(self.codes, minlength=len(values)) > 0]
         kinds = {type(value) for value in values if value is not None and value is not pd.NA}
         plain = kinds <= {int, float, bool} and not any(value is None or value is pd.NA for value in used)
+        # Beside NaN or a number, True would become 1.0.
+        plain = plain and len({type(value) is bool for value in used}) < 2
         return np.array(values[self.codes].tolist()) if plain else values[self.codes]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import BaseEnsemble
+from sklearn.ensemble import BaseEnsemble, VotingClassifier, VotingRegressor
 from sklearn.tree import BaseDecisionTree
 
 from anchorex_plugin.ir.errors import UnsupportedModelError
@@ -16,7 +16,7 @@ from anchorex_plugin.ir.source import Override, Source
 
 def on_sparse_input(inner: Source, core: Any, is_number: np.ndarray) -> Source:
     """The source of `core` for sparse input. `is_number` says which of its columns come from a raw number."""
-    if isinstance(core, BaseDecisionTree | BaseEnsemble):
+    if isinstance(core, BaseDecisionTree | BaseEnsemble | VotingClassifier | VotingRegressor):
         return replace(inner, accepts_missing=False)
     if inner.quirks.absent == "missing":
         return _zeros_as_missing(inner, is_number)

@@ -1,0 +1,170 @@
+"""Finding the raw numbers at which splits and bins change sides."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_plugin.ir.features import Number
+from anchorex_plugin.ir.floats import above, below
+from anchorex_plugin.ir.forest import distinct_rows
+from anchorex_plugin.ir.intermediates import Binned, Intermediate, Rounded
+from anchorex_plugin.ir.probing import Prober, widest_domain, with_range
+from anchorex_plugin.ir.source import Source
+
+_ROUNDING = 8
+"""Two results of a `Rounded` step that differ by this many epsilons are in their true order."""
+_MOST_TRIED = 1 << 12
+_TRIED_PER_FEATURE = 1 << 17
+_TRIED_IN_ALL = 1 << 21
+
+
+class Cuts(NamedTuple):
+    """Numbers up to `last` are on one side, and those from `first` on the other. Any between may go either way."""
+
+    feature: np.ndarray
+    cut: np.ndarray
+    last: np.ndarray
+    first: np.ndarray
+
+
+def find_cuts(source: Source, domain: Domain, bounds: Mapping[int, np.ndarray]) -> Cuts:
+    """Where each model column of a number crosses its bounds, and where bins end."""
+    rounded = [step for step in reversed(source.intermediates) if isinstance(step, Rounded)]
+    # A cut just outside a range that the user gave can still leave numbers inside it undecided.
+    narrowed = rounded and any(isinstance(feature, Number) and feature.declared for feature in domain.features)
+    prober = Prober(source, _without_ranges(source, domain) if narrowed else domain)
+    searches = [(prober, {c: own for c, own in bounds.items() if c not in prober.binned})]
+    for step in source.intermediates:
+        if isinstance(step, Binned):
+            searches.append((prober.inside(step), {c: np.arange(n - 1) + 0.5 for c, n in enumerate(step.n_bins)}))
+    steps = [(prober.inside(Intermediate(step.inputs, step.feeds)), prober.inside(step)) for step in rounded]
+    found = [_cuts(own, wanted, steps) for own, wanted in searches]
+    return Cuts(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def undecided_ranges(cuts: Cuts, domain: Domain, f: int, all_cuts: np.ndarray) -> np.ndarray:
+    """The rows `last, first` of a feature's cuts that leave numbers undecided.
+
+    Such a number acts as one of the two cells beside it, provided that nothing else changes among them.
+    """
+    feature = domain.features[f]
+    if not isinstance(feature, Number):
+        return np.empty((0, 2))
+    own = (above(cuts.last) < cuts.first) & (cuts.last < feature.high) & (cuts.first > feature.low)
+    ends = np.column_stack([cuts.last[own], cuts.first[own]])
+    ends = ends[_next(ends[:, 0], domain, f, 1) < ends[:, 1]]
+    others = np.sort(np.append(all_cuts, [below(feature.low), feature.high]))
+    if len(crowded := ends[np.diff(others.searchsorted(ends))[:, 0] > 1]):
+        raise UnsupportedModelError(
+            f"The preprocessing of {feature.name!r} rounds too coarsely to tell two cuts near {crowded[0, 0]:g} apart. "
+            "If the rows are float32, pass float64."
+        )
+    return ends
+
+
+def _without_ranges(source: Source, domain: Domain) -> Domain:
+    widest = {feature.name: feature for feature in widest_domain(source, domain.names, domain.form).features}
+    features = list(domain.features)
+    for i, feature in enumerate(features):
+        if isinstance(feature, Number) and feature.declared and isinstance(wide := widest[feature.name], Number):
+            features[i] = with_range(replace(feature, low=-np.inf, high=np.inf), wide.low, wide.high)
+    return replace(domain, features=tuple(features))
+
+
+def _cuts(prober: Prober, wanted: Mapping[int, np.ndarray], rounded: list[tuple[Prober, Prober]]) -> Cuts:
+    wanted = {c: own for c, own in wanted.items() if prober.is_number[c]}
+    columns = np.repeat(np.array(list(wanted), np.intp), [len(own) for own in wanted.values()])
+    bounds = np.concatenate([[], *wanted.values()])
+    cut = prober.invert(columns, bounds)
+    columns, bounds, cut = (part[cut < np.inf] for part in (columns, bounds, cut))
+    feature = prober.feature_of[columns]
+    sides = []
+    for start, way in (cut, -1), (above(cut), 1):
+        end = start.copy()
+        for before, step in rounded:
+            _clear_rounding(before, step, feature, end, way)
+        sides.append(np.where(_all_agree(prober, columns, bounds, start, end, way), start, end))
+    return _merge_jumps(prober, columns, bounds, Cuts(feature, cut, *sides))
+
+
+def _merge_jumps(prober: Prober, columns: np.ndarray, bounds: np.ndarray, cuts: Cuts) -> Cuts:
+    """One cut for the bounds that a column jumps across at once, by far more than it rounds."""
+    if not (above(cuts.last) < cuts.first).any():
+        return cuts
+    values = np.concatenate([cuts.cut, above(cuts.cut), cuts.last, cuts.first])
+    near, far = prober.outputs(np.tile(columns, 4), values).reshape(2, 2, -1)
+    clear = (np.abs(near - bounds) >= _ROUNDING * np.abs(near - far)).all(axis=0)
+    kept, number = distinct_rows((columns, cuts.cut, np.where(clear, -1, np.arange(len(columns)))))
+    merged = Cuts(*(part[kept] for part in cuts))
+    np.minimum.at(merged.last, number, cuts.last)
+    np.maximum.at(merged.first, number, cuts.first)
+    return merged
+
+
+def _clear_rounding(before: Prober, step: Prober, feature: np.ndarray, values: np.ndarray, way: int) -> None:
+    """Move the values down or up until the step's rounding cannot take any number beyond them back across."""
+    domain = step.domain
+    epsilon = max(np.finfo(dtype).eps for dtype in (*(domain.form.dtypes or ()), "float64") if "float" in dtype)
+    numbers = np.flatnonzero(step.is_number)
+    at, own = np.nonzero(feature[:, None] == step.feature_of[numbers])
+    if not len(at):
+        return
+    columns, limit = numbers[own], domain.limits[int(way > 0), feature[at]]
+    here, extreme = np.split(step.outputs(np.tile(columns, 2), step.off_sentinels([*values[at], *limit], way)), 2)
+    distance = np.minimum(_ROUNDING * float(epsilon) * np.abs(here), np.abs(extreme - here))
+    goal = here + np.where(extreme > here, distance, -distance)
+    moving = distance > 0
+    crossing = step.invert(columns[moving], np.where(extreme > here, below(goal), goal)[moving])
+    moved = np.where(crossing < np.inf, above(crossing) if way > 0 else crossing, limit[moving])
+    at, columns = at[moving], columns[moving]
+    # Numbers that reach the step as one value cannot go different ways.
+    passed = np.append(step.off_sentinels(values[at], way), step.off_sentinels(np.nextafter(moved, values[at]), -way))
+    differ = np.not_equal(*np.split(before.outputs(np.tile(columns, 2), passed), 2))
+    (np.maximum if way > 0 else np.minimum).at(values, at[differ], moved[differ])
+
+
+def _all_agree(
+    prober: Prober, columns: np.ndarray, bounds: np.ndarray, start: np.ndarray, end: np.ndarray, way: int
+) -> np.ndarray:
+    """Whether every value that can occur from `start` to `end` has been tried, and is on the side of `start`."""
+    agree, domain = start == end, prober.domain
+    features = np.unique(prober.feature_of[columns[~agree]])
+    owners, values, budget = [], [], min(_TRIED_PER_FEATURE, _TRIED_IN_ALL // max(1, len(features)))
+    for f in features.tolist():
+        own = np.flatnonzero((prober.feature_of[columns] == f) & ~agree)
+        first = _next(np.nextafter(start[own], -way * np.inf), domain, f, way)
+        beyond = _next(end[own], domain, f, way)
+        # Floats are closest together at the end that is nearer to zero.
+        step = np.minimum(*(np.abs(_next(side, domain, f, -way) - side) for side in (first, beyond)))
+        with np.errstate(all="ignore"):
+            count = np.maximum(np.ceil(way * (end[own] - first) / step), 0)
+        count[(np.sign(first) * np.sign(end[own]) < 0) & (count > 0) & ~domain.whole[f]] = np.inf
+        order = np.argsort(count)
+        order = order[(count[order] <= _MOST_TRIED) & (np.cumsum(count[order]) <= budget)]
+        agree[own[order]] = True
+        each = np.repeat(order, count[order].astype(np.intp))
+        nth = np.arange(len(each)) - np.repeat(np.cumsum(count[order]) - count[order], count[order].astype(np.intp))
+        owners.append(own[each])
+        values.append(first[each] + way * nth * step[each])
+    if owners:
+        at, tried = np.concatenate(owners), np.concatenate(values)
+        asked = np.append(at, np.arange(len(start)))
+        under = prober.outputs(columns[asked], prober.off_sentinels(np.append(tried, start), way)) <= bounds[asked]
+        agree[at[under[: len(at)] != under[len(at) :][at]]] = False
+    return agree
+
+
+def _next(values: np.ndarray, domain: Domain, f: int, way: int) -> np.ndarray:
+    """The nearest numbers below or above the values that feature `f` can hold."""
+    if domain.whole[f]:
+        return way * (np.floor(way * values) + 1)
+    dtype = np.dtype(domain.form.dtypes[domain.features[f].columns[0]] if domain.form.dtypes else float)
+    with np.errstate(over="ignore"):
+        near = values.astype(dtype)
+        return np.where(way * near > way * values, near, np.nextafter(near, dtype.type(way * np.inf))).astype(float)
