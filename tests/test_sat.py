@@ -16,6 +16,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from anchorex_plugin import AnchoredExplainer, BooleanClassifier, Theory, feature
 from anchorex_plugin.ir.source import Decision
+from anchorex_plugin.native.host import Runtime
+from anchorex_plugin.sat import oracle as sat_oracle
 from anchorex_plugin.sat.encoding import has_cnf
 
 from .brute_force import seeds
@@ -176,3 +178,17 @@ def test_ctrl_c_stops_a_hard_proof():
         explainer.check({}, 0, time_limit=20)
     assert time.perf_counter() - started < 5
     assert explainer.check({1: 0, 2: 0, **dict.fromkeys(range(3, 14), 0)}, 0).holds
+
+
+@pytest.mark.parametrize("budget", [2**38, 2**40, 2**60])
+def test_budgets_fit_a_32_bit_long(budget, monkeypatch):
+    """Seven pigeons in six holes outlast the first, short attempt, whose budget must not linger."""
+    solver, passed, holes = sat_oracle.Oracle(Runtime()), [], np.arange(1, 43).reshape(7, 6)
+    solver.queue(holes.tolist())
+    solver.queue([-a, -b] for hole in holes.T.tolist() for a in hole for b in hole if a < b)
+    set_budget = solver.prop_budget
+    monkeypatch.setattr(solver, "prop_budget", lambda n: (passed.append(n), set_budget(n)))
+    monkeypatch.setattr(sat_oracle, "_WORK_UNWATCHED", 1)
+    assert solver.solve(budget=budget) is False
+    assert len(passed) == 2
+    assert max(passed) < 2**31

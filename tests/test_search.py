@@ -3,7 +3,12 @@
 import numpy as np
 import pytest
 
-from .brute_force import seeds
+from anchorex_plugin.ir.builder import Builder
+from anchorex_plugin.ir.probing import widest_domain
+from anchorex_plugin.sat.searcher import searcher_for
+from anchorex_plugin.search import SearchData, Searcher, Task
+
+from .brute_force import Oracle, seeds
 from .random_ir import (
     TIE,
     Problem,
@@ -101,3 +106,25 @@ def test_the_random_models_hold_the_hard_cases():
             }
             found |= {name for name, met in cases.items() if met}
     assert found == set(cases)
+
+
+@pytest.mark.parametrize("seed", seeds(40))
+def test_a_rule_inside_a_box_and_among_some_references(seed):
+    rng = np.random.default_rng([9, seed])
+    while not (problem := written_problem(rng, n_trees=1 if seed % 4 == 0 else None)).exact:
+        pass
+    model = Builder(problem.model).build(widest_domain(problem.model))
+    grid, world = model.grid, problem.world(model.theory)
+    points = np.vstack([problem.rows[-1], problem.references])
+    points = points[~(np.isnan(points) & ~model.theory.may_miss).any(axis=1)]
+    cells, labels = grid.locate(points), problem.model.predict(points)
+    outer = grid.hull(cells[: rng.integers(1, 8)])
+    among = grid.contains(outer, cells).all(axis=1) & (rng.random(len(cells)) < 0.8)
+    oracle, data = Oracle(world, points[0], labels[0], points[among], labels[among]), SearchData(model, cells, labels)
+    for searcher in Searcher(data), searcher_for(data, "sat"):
+        solution = searcher.solve(Task(cells[0], labels[0], outer, among=among))
+        box = [np.isin(np.arange(size), grid.cells_in(solution.box, f)) for f, size in enumerate(world.shape)]
+        assert (solution.box <= outer).all()
+        assert oracle.is_valid(box)
+        assert solution.anchors.tolist() == np.flatnonzero(among)[oracle.anchors(box)].tolist()
+        assert len(solution.anchors) == solution.k_bound == oracle.most_anchors()

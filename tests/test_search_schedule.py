@@ -10,7 +10,7 @@ from anchorex_plugin.native.host import POLL, Runtime
 from anchorex_plugin.prover import problem as offers
 from anchorex_plugin.prover.query import PROVEN, REFUTED, UNKNOWN
 from anchorex_plugin.search import loosening, schedule
-from anchorex_plugin.search.kernels import steps
+from anchorex_plugin.search.kernels import items, nogoods, steps
 from anchorex_plugin.search.runner import StepRunner
 
 from .brute_force import seeds
@@ -57,7 +57,9 @@ def mid_sized_problem(rng):
 
 
 def any_problem(rng, monkeypatch):
-    """Sometimes with so little room for masks that the checker has to split its boxes."""
+    """Sometimes with so little room for masks that the checker has to split its boxes. Buffers start tiny."""
+    for module in items, nogoods:
+        monkeypatch.setattr(module, "FIRST_SIZE", 4)
     if rng.random() < 0.3:
         monkeypatch.setattr(offers, *pick(rng, ("_MOST_OFFERS", 0), ("_MASK_WORDS", 600)))
     return pick(rng, mid_sized_problem, mid_sized_problem, constrained_problem)(rng)

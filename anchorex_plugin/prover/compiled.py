@@ -29,18 +29,18 @@ class Prover(Checker):
         self.runtime.growable.append(self._state.branching)
         self.runtime.handlers[SETTLE] = self._settle
         self.query.function, self.query.argument = prove.load(), self._state.address
-        self._aim([], NO_LABEL)
+        self.aim([])
         self.reset()
 
     def reach(self, target: Target, box: np.ndarray, time_limit: float | None = None) -> Finding:
         """Look for a region of a box in which the leaves reach a target. "none" is the proof that there is none."""
-        self._aim([target], NO_LABEL)
+        self.aim([target])
         self.runtime.deadline = time.perf_counter() + (math.inf if time_limit is None else time_limit)
         return self.find(box)
 
     def defend(self, label: int) -> None:
         if label != self.query.label:
-            self._aim(self.model.scoring.targets(label), label)
+            self.aim(self.model.scoring.targets(label), label)
 
     def reset(self) -> None:
         state = self._state
@@ -53,7 +53,8 @@ class Prover(Checker):
     def answer(self) -> int:
         return self.runtime.run(prove, self._state)
 
-    def _aim(self, targets: Sequence[Target], label: int) -> None:
+    def aim(self, targets: Sequence[Target], label: int = NO_LABEL) -> None:
+        """From now on, a counterexample is a point that reaches any of these."""
         self.query.targets, self.query.label = targets, label
         self.query.turn = self._state.paused.n_pending = 0
 

@@ -47,6 +47,8 @@ class ProverState(Context):
     paused: Paused
     asked: Ints
     """The query's box as a region."""
+    first_turns: int
+    """Of local search, before any branching."""
     n_turns: int
     next_local: int
     """The work at which local search gets its next turn."""
@@ -55,7 +57,7 @@ class ProverState(Context):
         context = Context(grid=trees.grid, host=query.host, trees=trees, query=query)
         context.allocate(trees.grid.n_slots, "box")
         super().__init__(context, walk=Walk(context), paused=Paused(box=context.box.copy()), asked=context.box.copy())
-        self.problem = Problem(context, self.walk)
+        self.problem, self.first_turns = Problem(context, self.walk), _FIRST_TURNS
         self.branching, self.point = Branching(context, self.problem), Point(context, self.problem)
         self.annealing, self.swaps = Annealing(context, self.point), Swaps(context, self.point)
 
@@ -118,7 +120,7 @@ def _prove_against_target(prover: ProverState) -> int:
     walk.careful, fresh = 0, branching.n_pending == bottom
     if fresh:
         push_box(branching, prover.asked)
-        prover.n_turns, prover.next_local = _FIRST_TURNS, 0
+        prover.n_turns, prover.next_local = prover.first_turns, 0
     while branching.n_pending > bottom:
         if host.stopped or (host.work > branching.work_limit and not fresh):
             return UNKNOWN
