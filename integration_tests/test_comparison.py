@@ -18,6 +18,8 @@ from sklearn.tree import DecisionTreeClassifier
 from anchorex_plugin import AnchoredExplainer, AnchoredExplanation, BooleanClassifier, InputError, Theory
 from anchorex_plugin.comparison import computed
 from anchorex_plugin.results.answers import Verdict
+from anchorex_plugin.results.reasons import Reasons
+from tests.handmade import make_reason
 
 from .test_cluster import KINDS
 
@@ -187,3 +189,27 @@ def test_bad_input(iris):
     with pytest.raises(InputError, match="background"):
         bare.compare(bare(X[:1]))
     assert any(bare.compare(bare(X[::50]))[0].attributions.values())
+
+
+def test_reasons_are_compared_as_rules_of_their_length_are(grid):
+    _, X, explainer, explanation = grid
+    made = (
+        make_reason(rule.conditions[:1], rule.domain, X[::3].iloc[[i]], prediction=rule.prediction)
+        for i, rule in enumerate(explanation)
+    )
+    reasons = Reasons(tuple(made), explanation.table, explanation.index, explanation.model, explanation.fingerprint)
+    for row, twin in zip(comparison := explainer.compare(reasons), explainer.compare(explanation), strict=True):
+        assert (row.top, row.fewest, row.verdict.holds) == (twin.top[:1], twin.fewest, twin.forced_by(1))
+    assert "rule" not in (str(comparison) + str(comparison[0])).lower()
+
+
+def test_attributions_to_a_score_point_towards_the_rows_band():
+    X = np.random.default_rng(0).random((80, 3)).astype(np.float32)
+    model = GradientBoostingClassifier(n_estimators=15, max_depth=2, random_state=0).fit(X, X[:, 0] + X[:, 1] > 1)
+    explainer = AnchoredExplainer(model, X, cutoffs=[0.3, 0.7])
+    own, bands = shap.TreeExplainer(model, X).shap_values(X[:15]), np.digitize(model.predict_proba(X[:15])[:, 1], [0.3, 0.7])
+    signs = np.choose(bands, [-1, np.sign(own.sum(axis=1)), 1])
+    assert set(bands) == {0, 1, 2}
+    for given in None, own:
+        found = matrix(explainer.compare(explainer(X[:15]), given), ["x0", "x1", "x2"])
+        np.testing.assert_allclose(found, own * signs[:, None], atol=1e-5)

@@ -14,6 +14,7 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_plugin import AnchoredExplainer, AnchoredExplanation, InputError, plots
+from tests.handmade import full_reasons
 
 PRICE = r"$\price in $"
 
@@ -148,3 +149,12 @@ def test_ax_show_and_bad_input(mixed, monkeypatch):
     assert len(plt.get_fignums()) == 1
     with pytest.raises(InputError, match="max_display"):
         plots.summary(explanation, max_display=0)
+
+
+def test_a_reason_is_drawn_as_measured():
+    reasons = full_reasons()
+    ax = plots.rule(reasons[0], show=False)
+    assert_legible(ax)
+    assert "not proven" in ax.get_title("left")
+    assert {"covered (3)", "same label, not covered (1)"} <= set(ax.get_legend_handles_labels()[1])
+    assert plots.summary(reasons, show=False).get_title("left") == "Features used by 6 reasons"

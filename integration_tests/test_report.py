@@ -11,14 +11,15 @@ import pandas as pd
 import pytest
 import shap
 
-from anchorex_plugin import AnchoredExplanation
+from anchorex_plugin import AnchoredExplanation, InputError
 from anchorex_plugin.ir.conditions import Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.reading import read_rows
 from anchorex_plugin.results.answers import Contrast, Contrasts
+from anchorex_plugin.results.reasons import Reasons
 from anchorex_plugin.results.rule import Evidence, References
-from tests.handmade import full_explanation, make_explanation, make_rule
+from tests.handmade import PEOPLE, full_explanation, full_reasons, make_explanation, make_reason, make_rule
 
 MARKUP = "<script>document.title='ran'</script><img src=x>"
 
@@ -66,7 +67,16 @@ def marked_up_explanation():
 def test_users_text_stays_text_in_every_display():
     explanation = marked_up_explanation()
     shown = [explanation, *explanation, explanation.summary(1), explanation.contrasts, explanation.contrasts[0]]
-    for html in [explanation.to_html(examples=10), *(thing._repr_html_() for thing in shown)]:
+    rule = explanation[0]
+    fields = {"prediction": MARKUP, "proof": rule, "references": rule.references}
+    reason = make_reason(rule.conditions[:2], rule.domain, rule.row, **fields)
+    reasons = Reasons((reason, reason), explanation.table, explanation.index, MARKUP, "")
+    shown += [reason, reasons, reasons.summary()]
+    for html in [
+        explanation.to_html(examples=10),
+        reasons.to_html(examples=10),
+        *(thing._repr_html_() for thing in shown),
+    ]:
         page = Page(html)
         assert not page.tags & {"script", "img", "link"}
         assert all(value.startswith("#") for name, value in page.attributes if name in ("href", "src"))
@@ -87,6 +97,18 @@ def test_the_report_shows_anchors_evidence_contrasts_and_the_summary():
     assert ["age", "20", "66"] in page.rows
     assert ["age", "40", "18"] in page.rows
     assert explanation.attached_summary.headline in page.texts
+
+
+@pytest.mark.parametrize("make", [full_explanation, full_reasons])
+def test_the_report_holds_only_as_many_references_as_were_asked_for(make):
+    def named(html):
+        return [row[0] for row in Page(html).rows if row[0].split()[-1] in PEOPLE.index and " " in row[0]]
+
+    results = make()[2:3]
+    assert named(results.to_html()) == named(results[0]._repr_html_()) == []
+    assert len(named(results.to_html(examples=2))) == 2
+    with pytest.raises(InputError, match="examples must be"):
+        results.to_html(examples=-1)
 
 
 def test_a_loaded_explanation_has_a_report_without_reference_rows(tmp_path):

@@ -82,6 +82,11 @@ def test_true_labels_may_be_the_models_own_or_numbers(output, y):
     assert anchored_rule((Interval("age", low=50.0),), output=output).evaluate(PEOPLE, y).n_correct == 2
 
 
+def test_predicted_bands_are_not_taken_for_values():
+    rule = anchored_rule((Interval("age", low=50.0),), prediction=1, output=Output((0, 1), (100.0,)))
+    assert rule.evaluate(PEOPLE, [1, 1, 1, 1, 0, 0]).n_correct == 2
+
+
 def test_a_summary_of_rules_labels_new_rows():
     summary = full_explanation().summary(2)
     assert summary.predict(PEOPLE[::-1]).tolist() == [None, None, *["high"] * 4]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +15,8 @@ from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Number
 from anchorex_plugin.ir.probing import Prober
 from anchorex_plugin.results.answers import Verdict
-from anchorex_plugin.results.explanation import AnchoredExplanation
+from anchorex_plugin.results.collection import Collection
+from anchorex_plugin.results.conjunction import Conjunction
 from anchorex_plugin.results.rule import Rule
 
 if TYPE_CHECKING:
@@ -24,11 +24,14 @@ if TYPE_CHECKING:
 
 
 def compare(explainer: AnchoredExplainer, explanation: Any, shap_values: Any, time_limit: float | None) -> Comparison:
-    if not isinstance(explanation, AnchoredExplanation):
-        hint = " For one row, pass `explanation[[i]]`." * isinstance(explanation, Rule)
-        raise InputError(f"Expected the result of `explainer(X)`, not {type(explanation).__name__}.{hint}")
+    if not isinstance(explanation, Collection):
+        hint = " For one row, pass `explanation[[i]]`." * isinstance(explanation, Conjunction)
+        given = type(explanation).__name__
+        raise InputError(f"Expected the result of `explainer(X)` or `explainer.reasons(X)`, not {given}.{hint}")
     if explanation.fingerprint != explainer.fingerprint:
-        raise InputError("These rules explain another model. Explain the rows with this explainer first.")
+        raise InputError(
+            f"These {explanation.noun}s explain another model. Explain the rows with this explainer first."
+        )
     if not len(explanation):
         return Comparison((), explanation.index)
     prober = Prober(explainer.source, explanation[0].domain)
@@ -41,14 +44,17 @@ def compare(explainer: AnchoredExplainer, explanation: Any, shap_values: Any, ti
     return Comparison(tuple(rows), explanation.index)
 
 
-def _compare_row(explainer: AnchoredExplainer, rule: Rule, values: np.ndarray, seconds: float | None) -> RowComparison:
+def _compare_row(
+    explainer: AnchoredExplainer, rule: Conjunction, values: np.ndarray, seconds: float | None
+) -> RowComparison:
     sums = {feature.name: float(values[list(feature.columns)].sum()) for feature in rule.domain.features}
     ranked = sorted(sums, key=lambda name: -sums[name])
     fixed = tuple(_as_in_row(rule, name) for name in ranked)
     most_checks = 1 + (len(ranked) + 1).bit_length()
 
     def check(n: int) -> Verdict:
-        claim = replace(rule, conditions=fixed[:n], exists=True)
+        nobody = np.empty(0, np.intp)
+        claim = Rule(rule.prediction, fixed[:n], rule.domain, rule.point, nobody, nobody, 0, 0, minimal=False)
         return explainer.check(claim, time_limit=None if seconds is None else seconds / most_checks)
 
     n_top = len(rule.conditions) if rule.exists else min(USUAL_TOP, len(ranked))
@@ -69,7 +75,7 @@ def _bisect(check: Callable[[int], Verdict], first: int, last: int) -> dict[int,
     return verdicts
 
 
-def _as_in_row(rule: Rule, name: Hashable) -> Condition:
+def _as_in_row(rule: Conjunction, name: Hashable) -> Condition:
     feature, value = rule.domain[name], rule.point.item(rule.domain.position[name])
     if isinstance(feature, Number):
         return Interval(name, np.inf, -np.inf, missing=True) if np.isnan(value) else Interval(name, value, value)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anchorex_plugin.comparison.given import feeds_of, sum_columns
+from anchorex_plugin.comparison.given import feeds_of, sum_columns, towards_classes
 from anchorex_plugin.ir.errors import InputError, require
 from anchorex_plugin.ir.folding import within
 from anchorex_plugin.ir.forest import Forest, Splits, flatten
@@ -38,10 +38,13 @@ def compute_values(prober: Prober, table: Table, classes: np.ndarray, references
         raise InputError("SHAP values need background rows. Give the explainer references, or pass shap_values.")
     sample = require("shap").sample(np.arange(len(pool)), BACKGROUND_ROWS)
     rows, background = prober.run(table), prober.run(pool.take(sample))
-    if source.formula is None:
-        values = _tree_values(source, rows, background, classes)
+    if source.formula is not None:
+        values = towards_classes(_formula_values(source, table, rows, background), classes, 2)
+    elif source.decision.cuts is not None:
+        values = _tree_values(source, rows, background, np.zeros_like(classes))
+        values = towards_classes(values, classes, len(source.classes))
     else:
-        values = _formula_values(source, table, rows, background) * np.where(classes == 1, 1, -1)[:, None]
+        values = _tree_values(source, rows, background, classes)
     return sum_columns(values, feeds_of(source), len(table.names))
 
 
@@ -58,7 +61,8 @@ def _tree_values(source: Source, rows: np.ndarray, background: np.ndarray, class
     explained, background = np.split(recoded.rows, [len(rows)])
     for label in np.unique(classes):
         # With two classes, one of them may score nothing, so the output is the lead over the other.
-        weights = np.where(np.arange(len(source.classes)) == label, 1.0, -1.0 * (len(source.classes) == 2))
+        n_scores = len(source.decision.base)
+        weights = np.where(np.arange(n_scores) == label, 1.0, -1.0 * (n_scores == 2))
         if trees := list(_plain_trees(forest, recoded, weights)):
             explainer = require("shap").TreeExplainer({"trees": trees}, background)
             found = explainer.shap_values(explained[classes == label])

@@ -28,6 +28,12 @@ def feeds_of(source: Source) -> np.ndarray:
     return np.arange(len(source.inputs)) if source.feeds is None else np.asarray(source.feeds, np.intp)
 
 
+def towards_classes(values: np.ndarray, classes: np.ndarray, n_classes: int) -> np.ndarray:
+    """Attributions to one score, as support for each row's band. For a middle band, that is the way the score moved."""
+    rises = (classes == n_classes - 1) | (classes > 0) & (values.sum(axis=1) >= 0)
+    return values * np.where(rises, 1, -1)[:, None]
+
+
 def sum_columns(values: np.ndarray, owners: np.ndarray, n_owners: int) -> np.ndarray:
     sums = np.zeros((len(values), n_owners))
     np.add.at(sums.T, owners, values.T)
@@ -54,10 +60,12 @@ def _for_predictions(values: np.ndarray, classes: np.ndarray, source: Source) ->
     if values.ndim not in (2, 3) or len(values) != n_rows:
         raise InputError(f"The explanation has {counted(n_rows, 'row')}, but shap_values has shape {shape}.")
     values = np.atleast_3d(values)
-    if values.shape[2] == n_classes:
+    if values.shape[2] == 2 and source.cutoffs:
+        values = values[:, :, 1:]  # the cut-offs are on the second class's probability
+    if values.shape[2] == n_classes and not source.cutoffs:
         return values[np.arange(n_rows), :, classes]
-    if values.shape[2] == 1 and n_classes == 2:
-        return values[:, :, 0] * np.where(classes == 1, 1, -1)[:, None]
+    if values.shape[2] == 1 and (n_classes == 2 or source.cutoffs):
+        return towards_classes(values[:, :, 0], classes, n_classes)
     raise InputError(f"The model has {n_classes} classes, so shap_values needs an output for each, not shape {shape}.")
 
 

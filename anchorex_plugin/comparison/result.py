@@ -12,7 +12,7 @@ from anchorex_plugin.export.html import render
 from anchorex_plugin.export.phrases import changes, changes_text, counted, name_text, names_text
 from anchorex_plugin.export.printing import one_line
 from anchorex_plugin.results.answers import Verdict
-from anchorex_plugin.results.rule import Rule
+from anchorex_plugin.results.conjunction import Conjunction
 
 USUAL_TOP = 3
 """How many attributions people tend to quote."""
@@ -31,7 +31,8 @@ _FRAME_TYPES = {
 class RowComparison:
     """One row's rule beside its attributions."""
 
-    rule: Rule
+    rule: Conjunction
+    """Or its reason."""
     attributions: dict[Hashable, float]
     """By feature, the strongest support for the prediction first. A negative one speaks against it."""
     top: tuple[Hashable, ...]
@@ -90,11 +91,11 @@ class RowComparison:
     def __str__(self) -> str:
         lists = {
             "Top attributions": self.top,
-            "Only in the rule": self.only_in_rule,
+            f"Only in the {self.rule.noun}": self.only_in_rule,
             "Only in the top": self.only_in_top,
         }
         lines = [
-            f"Rule: {one_line(self.rule)}",
+            f"{self.rule.noun.capitalize()}: {one_line(self.rule)}",
             *(f"{title}: {names_text(names, most=12)}" for title, names in lists.items() if names),
             self.verdict_text,
             f"Top features needed to force it: {self.fewest_text} of {len(self.attributions)}.",
@@ -124,6 +125,10 @@ class Comparison:
     def __getitem__(self, position: int) -> RowComparison:
         return self.rows[position]
 
+    @property
+    def noun(self) -> str:
+        return self[0].rule.noun if self.rows else "rule"
+
     def to_frame(self) -> pd.DataFrame:
         """One row per explained row, under their index. What was not decided is missing."""
         records = [
@@ -152,9 +157,9 @@ class Comparison:
         if ruled := [row for row in self if row.rule.features]:
             sizes, overlaps = [len(row.top) for row in ruled], [row.overlap for row in ruled]
             lines += [
-                f"Fixing as many as the rule has features {_failures([row.verdict.holds for row in ruled])}.",
-                f"The median rule has {np.median(sizes):g} features; on average {np.mean(overlaps):.0%} of a rule's "
-                "features are among as many top attributions.",
+                f"Fixing as many as the {self.noun} has features {_failures([row.verdict.holds for row in ruled])}.",
+                f"The median {self.noun} has {np.median(sizes):g} features; on average {np.mean(overlaps):.0%} of a "
+                f"{self.noun}'s features are among as many top attributions.",
             ]
         if decided := [row.fewest for row in self if row.fewest is not None]:
             among = f", over the {counted(len(decided), 'decided row')}" * (len(decided) < len(self))

@@ -13,7 +13,7 @@ from anchorex_plugin.comparison import Comparison, RowComparison
 from anchorex_plugin.export.phrases import counted
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.plots.canvas import BLUE, GREY, INK, SERIES, Canvas, short_name, short_premises
-from anchorex_plugin.results.explanation import AnchoredExplanation
+from anchorex_plugin.results.collection import Collection
 from anchorex_plugin.results.summary import Summary
 
 _ROW_INCHES, _UNDER_AXIS_LABEL = 0.34, 30
@@ -29,41 +29,50 @@ def compare(comparison: Comparison | RowComparison, *, max_display: int = 20, ax
         raise InputError(f"Expected the result of `explainer.compare`, not {type(comparison).__name__}.")
     if len(comparison) == 1:
         return _one_row(comparison[0], max_display, ax, show)
+    noun = comparison.noun
     uses = {
-        "in the rule": Counter(name for row in comparison for name in row.rule.features),
+        f"in the {noun}": Counter(name for row in comparison for name in row.rule.features),
         "among as many top attributions": Counter(name for row in comparison if row.rule.exists for name in row.top),
     }
     n_rules = sum(bool(row.rule.exists) for row in comparison)
-    title = f"Features named by rules and by attributions, over {counted(n_rules, 'row')}"
-    return _shares(list(uses.items()), n_rules, title, False, max_display, ax, show)
+    title = f"Features named by {noun}s and by attributions, over {counted(n_rules, 'row')}"
+    return _shares(list(uses.items()), n_rules, noun, title, False, max_display, ax, show)
 
 
-def summary(
-    explanation: AnchoredExplanation | Summary, *, max_display: int = 20, ax: Any = None, show: bool = True
-) -> Any:
-    """The share of rules that use each feature, split by prediction."""
+def summary(explanation: Collection | Summary, *, max_display: int = 20, ax: Any = None, show: bool = True) -> Any:
+    """The share of rules or reasons that use each feature, split by prediction."""
     _expect_count(max_display)
-    if not isinstance(explanation, AnchoredExplanation | Summary):
-        raise InputError(f"Expected the result of `explainer(X)`, not {type(explanation).__name__}.")
+    if not isinstance(explanation, Collection | Summary):
+        raise InputError(
+            f"Expected the result of `explainer(X)` or `explainer.reasons(X)`, not {type(explanation).__name__}."
+        )
     rules = [rule for rule in explanation if rule.exists]
     uses: dict[Hashable, Counter] = {}
     for rule in rules:
         uses.setdefault(rule.prediction, Counter()).update(rule.features)
     series = [(f"predicts {short_name(label, 16)}", uses[label]) for label in sorted(uses, key=str)]
-    title = f"Features used by {counted(len(rules), 'rule')}"
+    noun = rules[0].noun if rules else "rule"
+    title = f"Features used by {counted(len(rules), noun)}"
     if absent := len(explanation) - len(rules):
         title += f" ({counted(absent, 'row')} without a rule)"
-    return _shares(series, len(rules), title, True, max_display, ax, show)
+    return _shares(series, len(rules), noun, title, True, max_display, ax, show)
 
 
 def _shares(
-    series: Sequence[tuple[str, Counter]], total: int, title: str, stacked: bool, most: int, ax: Any, show: bool
+    series: Sequence[tuple[str, Counter]],
+    total: int,
+    noun: str,
+    title: str,
+    stacked: bool,
+    most: int,
+    ax: Any,
+    show: bool,
 ) -> Any:
     overall: Counter = sum((counts for _, counts in series), Counter())
     names = [name for name, _ in overall.most_common(most)]
     canvas = Canvas(ax, len(names), _ROW_INCHES)
     if not names:
-        canvas.say("No rule has a condition.")
+        canvas.say(f"No {noun} has a condition.")
         return canvas.finish(title, show)
     rows, start, height = np.arange(len(names)), np.zeros(len(names)), 0.72 / (1 if stacked else len(series))
     for i, (label, counts) in enumerate(series):
@@ -74,7 +83,7 @@ def _shares(
         start = start + shares * stacked
     canvas.ax.set_xlim(0, 100)
     canvas.label_rows([short_name(name) for name in names])
-    _measure(canvas, "% of rows with a rule", len(overall) - len(names))
+    _measure(canvas, f"% of rows with a {noun}", len(overall) - len(names))
     return canvas.finish(title, show, _UNDER_AXIS_LABEL)
 
 
@@ -90,8 +99,8 @@ def _one_row(row: RowComparison, most: int, ax: Any, show: bool) -> Any:
         np.array([x in conditions for x in names], bool),
     )
     for label, members, style in (
-        ("in the rule", used, {"color": BLUE}),
-        ("not in the rule", ~used, {"color": "white", "edgecolor": GREY, "hatch": "////"}),
+        (f"in the {row.rule.noun}", used, {"color": BLUE}),
+        (f"not in the {row.rule.noun}", ~used, {"color": "white", "edgecolor": GREY, "hatch": "////"}),
     ):
         if members.any():
             canvas.ax.barh(np.flatnonzero(members), values[members], 0.66, label=label, **style)
@@ -104,7 +113,7 @@ def _one_row(row: RowComparison, most: int, ax: Any, show: bool) -> Any:
     label = short_name(row.rule.prediction, 24)
     _measure(canvas, f"Attribution towards predicting {label}", len(row.attributions) - len(names))
     outcome = {True: "forces", False: "does not force", None: "may or may not force"}[row.verdict.holds]
-    rule = f"the rule has {counted(len(conditions), 'feature')}" if row.rule.exists else "there is no rule"
+    rule = f"the {row.rule.noun} has {counted(len(conditions), 'feature')}" if row.rule.exists else "there is no rule"
     title = f"Fixing the top {n_top} {outcome} the prediction\nIt takes the top {row.fewest_text}; {rule}"
     return canvas.finish(title, show, _UNDER_AXIS_LABEL)
 

@@ -10,7 +10,7 @@ from typing import Any
 from anchorex_plugin.export.phrases import name_text
 from anchorex_plugin.export.printing import premises
 from anchorex_plugin.ir.errors import require
-from anchorex_plugin.results.rule import Rule
+from anchorex_plugin.results.conjunction import Conjunction
 
 # Okabe and Ito's palette. Marker shape, position or hatching repeats whatever a colour says.
 BLUE, ORANGE, GREY, INK, WASH = "#0072B2", "#E69F00", "#A6A6A6", "#222222", "#DCECF7"
@@ -76,7 +76,7 @@ def short_name(name: Hashable, most: int = 34) -> str:
     return shorten(name_text(name), most)
 
 
-def short_premises(rule: Rule) -> dict[Hashable, str]:
+def short_premises(rule: Conjunction) -> dict[Hashable, str]:
     """Each feature's condition, with the name shortened so that the bounds stay in view."""
     pairs = zip(rule.features, premises(rule), strict=False)
     return {name: text.replace(name_text(name), short_name(name), 1) for name, text in pairs}

@@ -31,7 +31,10 @@ class Output:
     def read(self, labels: np.ndarray) -> np.ndarray:
         """True labels as classes: the model's own are renamed, and values of the score fall into their bands."""
         if self.cutoffs and not self.model_classes and all(isinstance(label, Real) for label in labels):
-            return np.fromiter(self.classes, object)[np.digitize(labels.astype(float), self.cutoffs)]
+            bands = np.digitize(labels.astype(float), self.cutoffs)
+            # Labels that are all classes, and as values would all be in one band, are predictions.
+            if not (set(labels) <= set(self.classes) and len(set(labels)) > len(set(bands)) == 1):
+                return np.fromiter(self.classes, object)[bands]
         renamed = dict(zip(self.model_classes, self.classes, strict=False))
         if not renamed.keys() >= set(labels):
             return labels
