@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -28,6 +29,12 @@ class Files:
     @property
     def explain(self):
         return "explain", self.model, self.rows, "--references", self.references, "--label", "target"
+
+    def predict(self, X):
+        """onnxruntime's labels. Imported here, so that the other formats' tests need no exporter."""
+        from .random_models.onnx import runtime_predict
+
+        return runtime_predict(onnx.load(self.model))(X)
 
 
 def anchorex(*arguments, **options):

@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 
-import onnx
 import pandas as pd
 import pytest
 
@@ -15,7 +14,6 @@ from anchorex_plugin import explainer as explainer_module
 from anchorex_plugin.results.answers import Verdict
 
 from .cli_files import anchorex, named_onnx, refusal, unnamed_onnx
-from .random_models.onnx import runtime_predict
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +47,7 @@ def test_saved_rules_hold_in_onnxruntime_and_contrasts_keep_fixed_features(files
     saved = AnchoredExplanation.from_json(
         anchorex(*files.explain, "--format", "json", "--fixed", "age", "--summary", 2).stdout
     )
-    predict = runtime_predict(onnx.load(files.model))
+    predict = files.predict
     assert len(saved.attached_summary) == 2
     assert any(contrast.exists for contrast in saved.contrasts)
     for rule, contrast in zip(saved, saved.contrasts, strict=True):
@@ -61,7 +59,7 @@ def test_saved_rules_hold_in_onnxruntime_and_contrasts_keep_fixed_features(files
 
 def test_csv_has_a_line_per_row_with_contrasts_and_summary(files):
     frame = table(anchorex(*files.explain, "--format", "csv", "--contrast", "--summary", 2))
-    assert frame.prediction.tolist() == runtime_predict(onnx.load(files.model))(files.X[:6]).tolist()
+    assert frame.prediction.tolist() == files.predict(files.X[:6]).tolist()
     assert (frame.contrast_label != frame.prediction).all()
     assert sorted(frame.summary_rank) == ["", "", "", "", "1", "2"]
 
@@ -176,7 +174,7 @@ def test_verify_proves_rules_and_refutes_them_on_another_model(tmp_path):
     for rule, line in zip(AnchoredExplanation.from_json(rules), lines, strict=True):
         row = pd.DataFrame([dict(pair.split(" = ") for pair in line.replace(" and ", ", ").split(", "))]).map(float)
         assert rule.covers(row)[0]
-        assert runtime_predict(onnx.load(files.model))(row)[0] != rule.prediction
+        assert files.predict(row)[0] != rule.prediction
 
 
 @pytest.mark.parametrize(("last", "status"), [(Verdict(True, "no"), 3), (Verdict(False, "no", {"age": 1}, "yes"), 1)])

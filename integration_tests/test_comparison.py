@@ -207,7 +207,10 @@ def test_attributions_to_a_score_point_towards_the_rows_band():
     X = np.random.default_rng(0).random((80, 3)).astype(np.float32)
     model = GradientBoostingClassifier(n_estimators=15, max_depth=2, random_state=0).fit(X, X[:, 0] + X[:, 1] > 1)
     explainer = AnchoredExplainer(model, X, cutoffs=[0.3, 0.7])
-    own, bands = shap.TreeExplainer(model, X).shap_values(X[:15]), np.digitize(model.predict_proba(X[:15])[:, 1], [0.3, 0.7])
+    own, bands = (
+        shap.TreeExplainer(model, X).shap_values(X[:15]),
+        np.digitize(model.predict_proba(X[:15])[:, 1], [0.3, 0.7]),
+    )
     signs = np.choose(bands, [-1, np.sign(own.sum(axis=1)), 1])
     assert set(bands) == {0, 1, 2}
     for given in None, own:

@@ -166,7 +166,7 @@ class ReasonSummary(Summary[Reason]):
         if not self.results:
             return f"{covers}."
         agrees = f"The first that covers a row gives the model's label for {self.agreement:.1%} of them"
-        return f"{covers}. {agrees}. The list was chosen on these rows, so measure it on others with `evaluate`."
+        return f"{covers}. {agrees}. The list was chosen on these rows, and may do worse on others."
 
     def to_frame(self) -> pd.DataFrame:
         """One row per reason, indexed by its position in the batch."""
