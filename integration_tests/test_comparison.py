@@ -17,6 +17,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_plugin import AnchoredExplainer, AnchoredExplanation, BooleanClassifier, InputError, Theory
 from anchorex_plugin.comparison import computed
+from anchorex_plugin.comparison.given import read_values
+from anchorex_plugin.ir.links import Link
+from anchorex_plugin.ir.probing import Prober
+from anchorex_plugin.ir.registry import read_source
 from anchorex_plugin.results.answers import Verdict
 from anchorex_plugin.results.reasons import Reasons
 from tests.handmade import make_reason
@@ -206,13 +210,14 @@ def test_reasons_are_compared_as_rules_of_their_length_are(grid):
 def test_attributions_to_a_score_point_towards_the_rows_band():
     X = np.random.default_rng(0).random((80, 3)).astype(np.float32)
     model = GradientBoostingClassifier(n_estimators=15, max_depth=2, random_state=0).fit(X, X[:, 0] + X[:, 1] > 1)
-    explainer = AnchoredExplainer(model, X, cutoffs=[0.3, 0.7])
-    own, bands = (
-        shap.TreeExplainer(model, X).shap_values(X[:15]),
-        np.digitize(model.predict_proba(X[:15])[:, 1], [0.3, 0.7]),
-    )
+    # Its margin, taken as a regressor's value.
+    source = replace(read_source(model), classes=(), link=Link(), score=lambda t: model.decision_function(t.numbers))
+    explainer = AnchoredExplainer(source, X, cutoffs=[-1.2, 1.2])
+    own = shap.TreeExplainer(model, X).shap_values(X[:15])
+    bands = np.digitize(model.decision_function(X[:15]), [-1.2, 1.2])
     signs = np.choose(bands, [-1, np.sign(own.sum(axis=1)), 1])
     assert set(bands) == {0, 1, 2}
-    for given in None, own:
-        found = matrix(explainer.compare(explainer(X[:15]), given), ["x0", "x1", "x2"])
+    prober, references = Prober(explainer.source, explainer.model.theory), explainer.references
+    rows = references.table.take(slice(15))
+    for found in computed.compute_values(prober, rows, bands, references), read_values(own, prober, rows, bands):
         np.testing.assert_allclose(found, own * signs[:, None], atol=1e-5)

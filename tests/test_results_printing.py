@@ -8,13 +8,13 @@ import pytest
 
 from anchorex_plugin.export.phrases import condition_text
 from anchorex_plugin.export.printing import given_text
-from anchorex_plugin.export.rounding import round_inward
+from anchorex_plugin.export.rounding import round_inward, round_outward
 from anchorex_plugin.ir.conditions import Clause, Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Number, OneHot
 from anchorex_plugin.ir.floats import FLOAT32_LIMIT, FLOAT64_MAX, above, through_float32
 from anchorex_plugin.ir.table import InputFormat, Quirks
-from anchorex_plugin.results.answers import Contrast, Contrasts, Verdict
+from anchorex_plugin.results.answers import Bounds, Contrast, Contrasts, Verdict
 from anchorex_plugin.results.rule import Evidence, Stats
 
 from .handmade import DOMAIN, anchored_rule, make_rule
@@ -167,6 +167,39 @@ def test_only_a_proof_is_a_true_verdict():
     assert list(map(bool, verdicts)) == [True, False, False]
     assert str(verdicts[1]) == "FAILS: the model predicts 0, not 1, for a = 0.5 and b = missing."
     assert "rounding" in repr(verdicts[2])
+
+
+def test_a_verdict_states_its_assumptions_and_its_counts():
+    verdict = Verdict(False, 1, ANN, 0, domain=DOMAIN, n_rows=900, n_covered=120, n_violations=5, overshoot=0.123449)
+    assert str(verdict).splitlines()[1:] == [
+        "The score passes the line by at most 0.1235.",
+        "It covers 120 of the 900 rows, and the model labels 5 of them otherwise.",
+        given_text(DOMAIN),
+    ]
+    text = str(replace(verdict, holds=True, of_reason=True))
+    assert text.startswith("The reason's proof HOLDS")
+    assert "The reason itself covers 120" in text
+
+
+def test_printed_bounds_hold_the_proven_ones():
+    rng = np.random.default_rng(0)
+    for centre, width in rng.normal(size=(500, 2)) * 10.0 ** rng.integers(-12, 12, (500, 2)):
+        low, high = round_outward(centre, centre + abs(width))
+        assert low <= centre <= centre + abs(width) <= high
+    assert str(Bounds(0.123456, 0.98761, None, None, False, DOMAIN, "probability")).splitlines() == [
+        "The probability is from 0.1234 to 0.9877 for every covered input (proven).",
+        "The true range may be narrower.",
+        given_text(DOMAIN),
+    ]
+
+
+def test_a_contrast_states_its_limits():
+    none = Contrast(1, ANN, False, to=2, only=("age", "gain"), allow={"age": "up"})
+    limits = "of age and gain alone within the limits given (age up)"
+    assert str(none) == f"No change {limits} makes the model predict 2 (proven)."
+    found = replace(none, exists=True, features=("age",), row=ANN | {"age": 50.0}, label=2, optimal=True)
+    assert str(found).endswith(f"predict 2, not 1; no smaller change {limits} does.")
+    assert Contrasts([none, found, found]).overview == "3 rows, another label found for 2, proven impossible for 1"
 
 
 def test_contrasts():
