@@ -8,7 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_plugin import AnchoredExplainer, AnchoredExplanation, InputError, Theory, TheoryError, feature
@@ -140,3 +140,17 @@ def test_steps_that_work_in_place_change_no_row():
     explanation = explainer(X)
     for table in explanation.table, explainer.references.table:
         np.testing.assert_array_equal(table.numbers, X)
+
+
+def test_a_row_between_two_cells_gets_the_models_label_and_is_no_anchor():
+    X = np.linspace(-1e-3, 1e-3, 40)[:, None]
+    model = make_pipeline(FunctionTransformer(np.exp), DecisionTreeClassifier()).fit(X, X[:, 0] > 1e-4)
+    grid = AnchoredExplainer(model).model.grid
+    rows = np.linspace(grid.highs[0][0], grid.lows[0][1], 12)[:, None]
+    explainer, labels = AnchoredExplainer(model, rows), model.predict(rows).tolist()
+    explanation = explainer(rows)
+    assert explainer.predict(rows).tolist() == [rule.prediction for rule in explanation] == labels
+    assert [rule.exists for rule in explanation] == [True, *[False] * 10, True]
+    for i in 0, 11:
+        assert explanation[i].anchors.tolist() == np.flatnonzero(explanation[i].covers(rows)).tolist() == [i]
+        assert not len(explanation[i].conflicts)

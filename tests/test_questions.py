@@ -55,14 +55,9 @@ def test_a_rule_without_avoided_features_or_the_evidence(seed):
             continue
         point = as_point(evidence.row, problem)
         assert evidence.label != rule.prediction
-        if evidence.kind == "counterexample":
-            assert changed(point, rule.point, problem) <= set(avoid)
-            assert problem.model.predict(point[None])[0] == evidence.label
-        else:
-            np.testing.assert_array_equal(point, problem.references[evidence.reference])
-            assert problem.labels[evidence.reference] == evidence.label
-            assert changed(oracle.cells[evidence.reference], oracle.origin, problem) <= set(avoid)
-            assert evidence.reference not in rule.conflicts
+        assert evidence.kind == "counterexample"
+        assert changed(point, rule.point, problem) <= set(avoid)
+        assert problem.model.predict(point[None])[0] == evidence.label
 
 
 @pytest.mark.parametrize("seed", seeds(70))

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from anchorex_plugin.engine.unseen import accepted, unseen_levels
+from anchorex_plugin.engine.unseen import accepted, rename_domain, unseen_levels
 from anchorex_plugin.ir.domain import Domain
-from anchorex_plugin.ir.features import Category, Number
+from anchorex_plugin.ir.features import NO_LEVEL, Category, Number
 from anchorex_plugin.ir.floats import EXACT_INTEGERS
 from anchorex_plugin.ir.probing import widest_domain, with_level
 from anchorex_plugin.ir.source import Source
@@ -89,7 +89,9 @@ class Domains:
         return self.remember(("known", schema), build)
 
     def _with_levels(self, domain: Domain, f: int, levels: list[Level]) -> Domain:
-        return with_level(domain, f, *accepted(self.source, domain, f, levels)) if levels else domain
+        if not (levels := accepted(self.source, domain, f, levels)):
+            return domain
+        return rename_domain(with_level(domain, f, *levels), {domain.features[f].name: NO_LEVEL}, {})
 
 
 def _as_numbers(levels: tuple[Level, ...]) -> tuple[Level, ...]:

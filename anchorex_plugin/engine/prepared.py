@@ -36,6 +36,8 @@ class PreparedModel:
     def __post_init__(self) -> None:
         self.domain = self.model.theory
         self.class_sizes = np.bincount(self.classes, minlength=len(self.model.classes)).tolist()
+        self.undecided = np.flatnonzero(self.model.grid.undecided(self.points).any(axis=1))
+        """The references that lie between two cells."""
         self._data: SearchData | None = None
         self._idle: list[Searcher] = []
         self._anchors: WeakValueDictionary[bytes, np.ndarray] = WeakValueDictionary()
@@ -81,11 +83,15 @@ class PreparedModel:
         return domain, self.model.grid.box(known, domain)
 
     def classify(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Classes from the IR, and whether each can be promised. The real model settles near-ties."""
+        """Classes from the IR, and whether each can be promised.
+
+        The real model settles near-ties, and rows that lie between two cells.
+        """
         classes, clear = self.model.classify(self.model.grid.locate(points))
-        if not clear.all():
-            classes[~clear] = self.model.ask(self.domain.decode(points[~clear]))
-        return classes, clear | self.model.source.decision.repeatable
+        between = self.model.grid.undecided(points).any(axis=1)
+        if (asked := ~clear | between).any():
+            classes[asked] = self.model.ask(self.domain.decode(points[asked]))
+        return classes, (clear | self.model.source.decision.repeatable) & ~between
 
     def used_features(self) -> list[int]:
         """The features on which some split sends values of the domain both ways."""

@@ -32,7 +32,7 @@ class Question(NamedTuple):
     point: np.ndarray
     task: Task
     stable: bool
-    """False on a near-tie that the library does not always break the same way. There is then nothing to search."""
+    """False where the label hangs on rounding that no proof can follow. There is then nothing to search."""
     unseen: Mapping[Hashable, Level]
     """The row's own levels behind the prepared model's stand-ins."""
     within: tuple[Condition, ...]
@@ -100,7 +100,8 @@ def pose(
         grid, avoided = prepared.model.grid, features_named(avoid, prepared.domain)
         cells, narrowed = grid.locate(points), cache(prepared.narrowed)
         keys = points.T if by_value else (cells[:, f] for f in np.flatnonzero(grid.n_cells > 1))
-        asked, search = _distinct(limits[positions], *keys)
+        alone = np.where(grid.undecided(points).any(axis=1), positions, -1)
+        asked, search = _distinct(limits[positions], alone, *keys)
         cells, (classes, stable) = cells[asked], prepared.classify(points[asked])
         columns = [rows.table.coded[prepared.domain[name].columns[0]] for name in prepared.stand_ins]
         first, number = _distinct(search, *(column.codes[positions] for column in columns))

@@ -45,9 +45,6 @@ def to_explanation(
             rules += [_to_rule(cache, question, solution)] if number == len(rules) else []
             continue
         rule, which[rows] = _to_rule(cache, question, solution), len(rules)
-        if foe := solution and _foe(cache, question, solution):
-            rules.append(replace(rule, exists=False, k_bound=0, evidence=foe))
-            continue
         if solution is None or solution.obstacle is None or solution.obstacle.region is None:
             rules.append(rule)
             continue
@@ -87,9 +84,14 @@ def _to_rule(cache: ModelCache, question: Question, solution: Solution | None) -
         timed_out = solution is not None and solution.obstacle.region is None  # type: ignore[union-attr]
         facts |= {"exists": None if timed_out else False, "evidence": Evidence("timeout" if timed_out else "tie")}
         return Rule(conditions=(), anchors=nobody, k_bound=facts["n_same_label"] * timed_out, minimal=False, **facts)
+    conditions, anchors = _conditions(question, solution), solution.anchors
+    if len(between := prepared.undecided):
+        # The search put these references in one of the two cells beside them, which a bound may end short of.
+        outside = between[question.domain.count_true(conditions, prepared.points[between]) < len(conditions)]
+        anchors, facts["conflicts"] = np.setdiff1d(anchors, outside), np.setdiff1d(solution.conflicts, outside)
     return Rule(
-        conditions=_conditions(question, solution),
-        anchors=solution.anchors,
+        conditions=conditions,
+        anchors=anchors,
         k_bound=solution.k_bound,
         minimal=solution.minimal,
         shortest=solution.shortest,
@@ -120,18 +122,3 @@ def _evidence(question: Question, obstacle: Finding, points: np.ndarray, origina
     near = nearest_points(model, obstacle.region, points, question.within)
     found = witnesses(model, question.domain, near, question.task.label if clear else None, originals)
     return [Evidence("counterexample", x.row, x.label) if clear else Evidence("tie", x.row) for x in found]
-
-
-def _foe(cache: ModelCache, question: Question, solution: Solution) -> Evidence | None:
-    prepared, references = question.prepared, cache.references
-    if solution.obstacle is None or solution.obstacle.kind == "clear" or references is None:
-        return None
-    grid = prepared.model.grid
-    foes = grid.contains(solution.box, grid.locate(prepared.points)).all(axis=1) & (
-        prepared.classes != question.task.label
-    )
-    foes[solution.conflicts] = False
-    if not foes.any():
-        return None
-    foe = int(foes.argmax())
-    return Evidence("reference", question.domain.record(references.table, foe), references.labels[foe], foe)
