@@ -1,5 +1,7 @@
 """Rows that ask the same question, and unseen levels that the model treats alike."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +16,8 @@ from sklearn.tree import DecisionTreeClassifier
 from anchorex_plugin import AnchoredExplainer, AnchoredExplanation, InputError, Theory, TheoryError, feature
 from anchorex_plugin import explainer as explainer_module
 from anchorex_plugin.ir.builder import Builder
+from anchorex_plugin.ir.features import NO_LEVEL
+from anchorex_plugin.ir.source import Input
 
 
 def count_calls(monkeypatch, owner, name):
@@ -154,3 +158,13 @@ def test_a_row_between_two_cells_gets_the_models_label_and_is_no_anchor():
     for i in 0, 11:
         assert explanation[i].anchors.tolist() == np.flatnonzero(explanation[i].covers(rows)).tolist() == [i]
         assert not len(explanation[i].conflicts)
+
+
+def test_a_model_that_stores_no_levels_takes_those_of_the_references_the_theory_and_a_mapping():
+    X = towns(40)[["town"]]
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier()).fit(X, X.town == "a")
+    source = replace(AnchoredExplainer(model).source, inputs=(Input("category", (NO_LEVEL,)),))
+    explainer = AnchoredExplainer(source, X[X.town == "b"], theory=Theory(clauses=[feature("town") != "c"]))
+    assert explainer.model.theory["town"].levels == ("b", "c")
+    assert explainer.check({"town": {"b", "d"}}, False).holds
+    assert explainer.check({"town": {"a", "b"}}, False).counterexample == {"town": "a"}

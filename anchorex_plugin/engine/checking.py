@@ -41,7 +41,14 @@ def check_rule(cache: ModelCache, rule: Any, prediction: Level, data: Any, time_
             f"Expected a Rule, a Reason or a mapping from features to ranges and sets, not {type(rule).__name__}."
         )
     usual = cache.prepared()
-    conditions, claimed = parse_mapping(rule, usual.domain)
+    conditions, claimed = parse_mapping(rule, usual.domain, cache.source)
+    if claimed.features != usual.domain.features:
+        # A clause lists the levels that meet it, so it must be made again for those that the mapping adds.
+        known = cache.inputs.known(cache.inputs.schema)
+        features = (
+            claimed[x.name] if isinstance(x, Category) and x.name in claimed.position else x for x in known.features
+        )
+        claimed = replace(claimed, clauses=cache.inputs.restricted(replace(known, features=tuple(features))).clauses)
     # A counterexample is the more telling the more it looks like a real row.
     n_met = claimed.count_true(conditions, usual.points)
     near = usual.points[n_met.argmax()] if len(n_met) else claimed.origin

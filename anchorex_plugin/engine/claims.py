@@ -14,8 +14,8 @@ from anchorex_plugin.engine.unseen import accepted, made_up
 from anchorex_plugin.ir.conditions import Condition, Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
-from anchorex_plugin.ir.features import Category, Feature, Number, OneHot
-from anchorex_plugin.ir.probing import accepts_levels
+from anchorex_plugin.ir.features import NO_LEVEL, Category, Feature, Number, OneHot
+from anchorex_plugin.ir.probing import accepts_levels, with_level
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Level
 from anchorex_plugin.reading import find_columns, plain, read_range
@@ -23,8 +23,10 @@ from anchorex_plugin.reading import find_columns, plain, read_range
 _MOST_ENUMERATED = 1000
 
 
-def parse_mapping(mapping: Mapping[Hashable, Any], domain: Domain) -> tuple[tuple[Condition, ...], Domain]:
-    """Conditions from closed ranges, sets and single values, and the domain with the missing values that they name."""
+def parse_mapping(
+    mapping: Mapping[Hashable, Any], domain: Domain, source: Source
+) -> tuple[tuple[Condition, ...], Domain]:
+    """Conditions from closed ranges, sets and single values, and the domain with the values that they add."""
     conditions: list[Condition] = []
     features = list(domain.features)
     for key, wanted in mapping.items():
@@ -43,7 +45,10 @@ def parse_mapping(mapping: Mapping[Hashable, Any], domain: Domain) -> tuple[tupl
         if isinstance(feature, Number):
             conditions.append(replace(_span(feature, present), missing=missing))
             continue
-        if unknown := [value for value in present if value not in feature.levels]:
+        unknown = [value for value in present if value not in feature.levels]
+        if NO_LEVEL in source.inputs[feature.columns[0]].levels:
+            domain = with_level(domain, domain.position[name], *unknown)
+        elif unknown:
             raise InputError(f"{name!r} has no level {unknown[0]!r}. Its levels are {list(feature.levels)}.")
         conditions.append(Levels(name, tuple(present), missing))
     return tuple(conditions), replace(domain, missing=domain.missing | {c.feature for c in conditions if c.missing})

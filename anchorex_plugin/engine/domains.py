@@ -80,8 +80,11 @@ class Domains:
         def build() -> Domain:
             domain = self.typed(schema)
             for f, feature in enumerate(domain.features):
-                if isinstance(feature, Category) and references is not None:
-                    domain = self._with_levels(domain, f, unseen_levels(references, feature))
+                if isinstance(feature, Category):
+                    levels = [] if references is None else unseen_levels(references, feature)
+                    if self.theory is not None and NO_LEVEL in feature.levels:
+                        levels += self.theory.values_named(feature.name)
+                    domain = self._with_levels(domain, f, list(dict.fromkeys(levels)))
             for name, code in () if self.theory is None else self.theory.lacking_codes(domain):
                 domain = self._with_levels(domain, domain.position[name], [code])
             return domain

@@ -61,6 +61,11 @@ class Theory:
         stated = (name for statement in self.clauses for name, *_ in statement.comparisons())
         return tuple(dict.fromkeys([*self.ranges, *self.integers, *self.missing, *self.one_hot, *members, *stated]))
 
+    def values_named(self, name: Hashable) -> list[Level]:
+        """What its statements compare a feature with."""
+        stated = (comparison for statement in self.clauses for comparison in statement.comparisons())
+        return list(dict.fromkeys(value for subject, *values in stated if subject == name for value in values))
+
     def coded(self, domain: Domain) -> set[Hashable]:
         """The categories of numeric codes that it speaks of. Unlike text, it can tell unseen codes apart."""
         stated = {*self.names, *domain.position.keys() - self._with_groups(domain).position.keys()}
@@ -68,10 +73,10 @@ class Theory:
 
     def lacking_codes(self, domain: Domain) -> list[tuple[Hashable, Level]]:
         """A model lists only the codes that it splits on. If no row of those meets the theory, others that might."""
-        coded, lacking = self.coded(domain), []
-        stated = [comparison for statement in self.clauses for comparison in statement.comparisons()]
-        for name, *values in stated + [(name, *ends) for name, ends in self.ranges.items()]:
-            numbers = [x for x in values if name in coded and not isinstance(x, str) and np.isfinite(x)]
+        lacking = []
+        for name in sorted(self.coded(domain), key=domain.position.__getitem__):
+            values: list[Any] = [*self.values_named(name), *self.ranges.get(name, ())]
+            numbers = [x for x in values if not isinstance(x, str) and np.isfinite(x)]
             codes = (int(x) + step for x in numbers for step in (0, 1, -1))
             lacking += [(name, code) for code in codes if code not in domain[name].levels]  # type: ignore[union-attr]
         with suppress(TheoryError):
