@@ -185,3 +185,18 @@ def test_thresholds_with_no_float32_between_them(seed):
     bench = Bench(AnchoredExplainer(forest).model.source, predict=forest.predict, cuts=forest_cuts(forest))
     assert bench.world.shape == (5, 5, 5)
     bench.judge_borderline_boxes(rng)
+
+
+@pytest.mark.parametrize("odd_one", range(8))
+def test_the_real_model_settles_each_near_tie_on_its_own(odd_one):
+    """All leaves tie, and only the library knows that one of them goes the other way."""
+
+    def predict(rows):
+        values = (rows if isinstance(rows, np.ndarray) else rows.to_numpy())[:, 0].astype(float)
+        return (values.clip(0, 7) == odd_one).astype(int)
+
+    source = source_of([tree_of(staircase(0, np.zeros(8)), 1)], [Input("integer")], Decision([0, 0], blur=0.1))
+    bench = Bench(replace(source, predict=predict), predict=predict)
+    for low, high in (0, 7), (0, 3), (4, 7), (2, 5):
+        assert bench.judge([[low], [high]], 0) == (not low <= odd_one <= high)
+        assert not bench.prover.query.near_tie

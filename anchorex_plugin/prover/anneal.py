@@ -139,10 +139,11 @@ def anneal(annealing: Annealing, n_sweeps: int, toward_row: bool, afresh: bool) 
 
     Short runs that start `afresh`, anywhere, find far more than a long one, which stays in its first basin.
     """
-    problem, n_features = annealing.problem, annealing.problem.n_features
+    problem, point, current = annealing.problem, annealing.point, annealing.current
+    n_features = problem.n_features
     typical, distance, winning = annealing.total_of_best / max(problem.n_trees, 1), 0.0, toward_row
     for j in range(n_features):
-        distance += annealing.distance[annealing.current[j]]
+        distance += annealing.distance[current[j]]
     nearest, price = (distance, typical * _PRICE) if toward_row else (math.inf, 0.0)
     price_factor = 1 + _PRICE_CHANGE_PER_SWEEP / max(n_features, 1)
     for sweep in range(n_sweeps):
@@ -150,33 +151,29 @@ def anneal(annealing: Annealing, n_sweeps: int, toward_row: bool, afresh: bool) 
         noise = typical * (_NOISE_TOWARD_ROW if toward_row else _ONLY_NOISE if afresh and sweep == 0 else heat)
         start_sweep(problem, n_features)
         for j in range(n_features - 1, 0, -1):
-            expect_feature(problem, j, _kills(annealing, annealing.current[j]))
+            expect_feature(problem, j, _kills(annealing, current[j]))
         for j in range(n_features):
             others = killed_by_others(problem, j)
             move, gain = _best_move(annealing, others, j, price, noise)
-            is_new = move != annealing.current[j] or j == 0
-            distance += annealing.distance[move] - annealing.distance[annealing.current[j]]
-            annealing.current[j] = move
+            is_new = move != current[j] or j == 0
+            distance += annealing.distance[move] - annealing.distance[current[j]]
+            current[j] = move
             pass_feature(problem, _kills(annealing, move))
             is_nearer = distance < nearest - 1e-9
             if is_new:
                 winning = gain * annealing.grain >= annealing.need
             if is_new and winning and (is_nearer or annealing.n_planes > 1):
                 offers = survivors(problem, others, _kills(annealing, move))
-                winning = wins(annealing.point, offers) if toward_row else total_gain(problem, offers) >= problem.need
+                winning = wins(point, offers) if toward_row else total_gain(problem, offers) >= problem.need
                 if winning and is_nearer:
                     nearest = distance
                     for i in range(n_features):
-                        annealing.point.cells[problem.features[i]] = row(
-                            annealing.moves, annealing.current[i], MOVE_FIELDS
-                        )[_CELL]
+                        point.cells[problem.features[i]] = row(annealing.moves, current[i], MOVE_FIELDS)[_CELL]
                     if not toward_row:
                         return True
             price *= price_factor if winning else 1 / price_factor
-        spend(
-            annealing.host,
-            (annealing.first_move[n_features] * (4 + annealing.n_planes) + 3 * n_features) * problem.width // 8,
-        )
+        work = annealing.first_move[n_features] * (4 + annealing.n_planes) + 3 * n_features
+        spend(annealing.host, work * problem.width // 8)
         if annealing.host.stopped:
             break
     return False

@@ -56,9 +56,8 @@ class Branching(Context):
     work_before: Longs
 
     def __init__(self, context: Context, problem: Problem) -> None:
-        super().__init__(
-            context, problem=problem, conflicts=Conflicts(context, problem), choice=Choice(context, problem)
-        )
+        super().__init__(context, problem=problem)
+        self.conflicts, self.choice = Conflicts(context, problem), Choice(context, problem)
         n_cuts = len(problem.cuts) // CUT_FIELDS
         self.allocate(self.grid.n_slots, "pending")
         self.allocate(n_cuts + 1, "branch_cut", "next_option", "end_option", "work_before")

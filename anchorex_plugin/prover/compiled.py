@@ -1,7 +1,5 @@
 """The prover as Python sees it."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Sequence

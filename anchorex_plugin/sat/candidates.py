@@ -4,8 +4,6 @@ A term is a box, and each of its literals keeps one slot under some value. Frien
 the row's label, and foes the others. Each stands here as the least box that holds it and the inner box.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The domain theory Σ in CNF: one point of a model's grid, and literals for what can be said of it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import pairwise
 

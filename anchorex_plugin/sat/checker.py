@@ -1,7 +1,5 @@
 """The paper's check: a term t is an abductive explanation if t ∧ Σ ∧ ¬f is unsatisfiable."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from anchorex_plugin.ir.circuit import TRUE

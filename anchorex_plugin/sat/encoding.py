@@ -1,7 +1,5 @@
 """Σ ∧ ¬f in CNF: some point that meets the theory goes to a rival class and not to the label."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import count
 

@@ -1,7 +1,5 @@
 """An incremental SAT solver that heeds the clock and Ctrl-C."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait

@@ -1,7 +1,5 @@
 """The paper's linear search for a most anchored explanation, and the choice of a checker for it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from anchorex_plugin.prover.compiled import Prover

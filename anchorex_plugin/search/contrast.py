@@ -1,7 +1,5 @@
 """A subset-minimal set of features whose change gives a row another label."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from anchorex_plugin.prover.query import Finding

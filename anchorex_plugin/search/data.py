@@ -1,7 +1,5 @@
 """What all searches on one model share: its arrays for the kernels, and the references."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from anchorex_plugin.ir.model import Model
@@ -60,8 +58,7 @@ def _base_prices(model: Model, first_test: np.ndarray) -> np.ndarray:
         sides += [np.cumsum([0, 0, *at_cut[::-1]])[: n + 1], np.cumsum([0, 0, *at_cut])[: n + 1]]
         flags = tests.flags[tests.first_flag[own, None] + np.arange(len(grid.loose_cells(f)))]
         # A loose cell opens the tests that set it apart from most; a missing number, about half of them.
-        apart = (
-            flags != (2 * flags.sum(axis=1, keepdims=True) > flags.shape[1]) if n == 0 else np.full(flags.shape, 0.5)
-        )
+        is_rare = flags != (2 * flags.sum(axis=1, keepdims=True) > flags.shape[1])
+        apart = is_rare if n == 0 else np.full(flags.shape, 0.5)
         loose += [np.array([0, price]) for price in weight[own] @ apart]
     return np.concatenate([[], *sides, *loose])

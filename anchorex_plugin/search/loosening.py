@@ -4,8 +4,6 @@ A proof of the widest box proves those inside it. So the kinds of members are fi
 at the end. Only if that takes too long is each kind proven in turn.
 """
 
-from __future__ import annotations
-
 from itertools import takewhile
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One thread's kernels and their memory, used for one row after another."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

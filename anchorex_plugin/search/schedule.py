@@ -5,8 +5,6 @@ look has not refuted, and proves only the last one. In rounds of doubling budget
 way, so that there is a good proven box whenever the clock stops it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 

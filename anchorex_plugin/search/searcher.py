@@ -1,7 +1,5 @@
 """The search for one row's rule: the most anchors, then the fewest conditions, then the widest bounds."""
 
-from __future__ import annotations
-
 import time
 
 import numpy as np
@@ -38,7 +36,7 @@ class Searcher(StepRunner):
         search.references.role[:] = FOE if task.among is None else np.where(task.among, FOE, IGNORED)
         self.step(steps.SORT_REFERENCES)
         if task.avoid and self.step_on(search.inner, steps.PROVE_TRIAL) != PROVEN:
-            return self._conclude(search.inner, obstacle=self.find_counterexample(search.inner))
+            return self._conclude(obstacle=self.find_counterexample(search.inner))
         runtime.deadline = self.started + self.time_limit * _TIME_BEFORE_SHORTENING
         if task.objective == "shortest":
             shortest, k_bound = self._find_shortest(task.k)
@@ -50,7 +48,7 @@ class Searcher(StepRunner):
         # A kept SAT solver's work depends on its past, and a row that is short of time needs its proofs early.
         hopeful = isinstance(self.checker, Prover) and not self._cut_short
         minimal = Loosening(self, task.widen, self.n_other_orders, work_on_orders).run(hopeful)
-        return self._conclude(search.proven.box, k_bound, minimal, shortest)
+        return self._conclude(k_bound, minimal, shortest)
 
     def find_anchors(self, k: int | None) -> int:
         """Make the proven box one with the most anchors, or with `k`. Returns an upper bound on their number."""
@@ -67,15 +65,10 @@ class Searcher(StepRunner):
         return shortest, Schedule(self, FRIENDS).known_bound()
 
     def _conclude(
-        self,
-        box: np.ndarray,
-        k_bound: int = 0,
-        minimal: bool = False,
-        shortest: bool = False,
-        obstacle: Finding | None = None,
+        self, k_bound: int = 0, minimal: bool = False, shortest: bool = False, obstacle: Finding | None = None
     ) -> Solution:
         search, query, timed_out = self.search, self.query, self._cut_short or self.runtime.expired()
-        references = search.references
+        references, box = search.references, search.inner if obstacle else search.proven.box
         features = references.ranked[: self.step(steps.CONCLUDE)].tolist()
         anchors, conflicts = np.flatnonzero(references.role == ANCHOR), np.flatnonzero(references.role == CONFLICT)
         seconds = time.perf_counter() - self.started

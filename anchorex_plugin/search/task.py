@@ -1,7 +1,5 @@
 """What a search is asked and what it answers, in cells, boxes and class positions."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 import numpy as np

@@ -55,16 +55,14 @@ def _chain_hope(search: Search) -> int:
 @kernel
 def confirm_part(search: Search) -> None:
     """Bisect the way to the hope for the furthest box that can be proven within the budget."""
-    members, trial = search.members, search.trial
+    members, trial, base = search.members, search.trial, search.proven.base
     reached, too_far, n_failures = 0, _chain_hope(search), 0
     while too_far - reached > 1 and n_failures < _MOST_FAILURES and search.host.work < search.work_limit:
         middle = (reached + too_far) >> 1
-        copy(trial, search.proven.base if search.monotone else search.inner)
+        copy(trial, base if search.monotone else search.inner)
         for i in range(middle):
             take_in(members, members.order[i], trial)
-        worthwhile = (
-            differ(trial, search.proven.base) if search.monotone else count_inside(members, trial) > search.best
-        )
+        worthwhile = differ(trial, base) if search.monotone else count_inside(members, trial) > search.best
         outcome = _prove_trial(search) if worthwhile else PROVEN
         if outcome == REFUTED or search.host.stopped:
             break

@@ -70,9 +70,8 @@ def widen(search: Search) -> bool:
             clear, too_far = hope[slot], search.outer[slot] + 1
             while too_far - clear > 1:
                 trial[slot] = (clear + too_far) >> 1
-                clear, too_far = (
-                    (trial[slot], too_far) if next_hit(search.nogoods, trial, 0) < 0 else (clear, trial[slot])
-                )
+                is_clear = next_hit(search.nogoods, trial, 0) < 0
+                clear, too_far = (trial[slot], too_far) if is_clear else (clear, trial[slot])
             trial[slot] = entries[2 * member + 1] = clear
             if clear == hope[slot] or try_for_hope(search) != REFUTED:
                 break

@@ -64,9 +64,8 @@ def _take_step(state: Steps) -> int:
         mark_anchors(search.references, search.proven.box)
         return rank_features(search.references, search.proven.box, search.prices.base)
     else:
-        verdict = (
-            REFUTED if next_hit(search.nogoods, search.trial, 0) >= 0 else decide_trial(search, search.proven.base)
-        )
+        is_hit = next_hit(search.nogoods, search.trial, 0) >= 0
+        verdict = REFUTED if is_hit else decide_trial(search, search.proven.base)
         if step == PROVE_TRIAL:
             keep_proof(search.proven, search.trial, verdict)
         return verdict

@@ -55,11 +55,8 @@ def set_hope(search: Search, box: Ints) -> None:
 @kernel
 def try_for_hope(search: Search) -> int:
     """Make the trial the hope, unless it is refuted within the budget. Its proof can wait."""
-    whole_proof = _grown_feature(search, search.hope) == _SEVERAL_FEATURES or not differ(
-        search.hope, search.proven.base
-    )
     outcome = decide_trial(search, search.hope)
-    if whole_proof:
+    if _grown_feature(search, search.hope) == _SEVERAL_FEATURES or not differ(search.hope, search.proven.base):
         keep_if_best(search, outcome)
     if outcome == PROVEN or (outcome == UNKNOWN and not search.host.stopped):
         set_hope(search, search.trial)
