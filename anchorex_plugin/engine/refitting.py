@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import is_
 from typing import Any
 
 from anchorex_plugin.ir.builder import Builder
@@ -21,9 +22,13 @@ class RefitGuard:
         self._take_stamp = builder.source.stamp or tuple
         self._stamp = self._take_stamp()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Some parts are native handles, which do not pickle. A copy reads its estimator again on first use."""
+        return vars(self) | {"_parts": _parts(None)}
+
     def expect_unchanged(self) -> None:
         parts, changed = _parts(self._model), self._take_stamp() != self._stamp
-        if not changed and not (len(parts) == len(self._parts) and all(map(_is_same, parts, self._parts))):
+        if not changed and not (len(parts) == len(self._parts) and all(map(is_, parts, self._parts))):
             changed = _identity(Builder(self._decide(read_source(self._model)))) != self._identity
         if changed:
             raise ModelError("The model has been fitted or changed since this explainer was made. Make a new one.")
@@ -33,11 +38,6 @@ class RefitGuard:
 def _identity(builder: Builder) -> tuple[Any, ...]:
     decision = builder.source.decision
     return builder.fingerprint, decision.repeatable, decision.cuts
-
-
-def _is_same(new: Any, old: Any) -> bool:
-    """Pickling keeps shared objects shared, but not numbers."""
-    return new is old or (type(new) is type(old) and isinstance(new, int | float) and repr(new) == repr(old))
 
 
 def _parts(value: Any) -> list[Any]:
