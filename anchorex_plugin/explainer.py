@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,8 +16,10 @@ from anchorex_plugin.engine.contrasts import find_contrast, to_contrasts
 from anchorex_plugin.engine.decisions import read_decision
 from anchorex_plugin.engine.inputs import Inputs
 from anchorex_plugin.engine.questions import Question, Questions, pose
+from anchorex_plugin.engine.reasons import expect_reason_options, find_reasons
 from anchorex_plugin.engine.refitting import RefitGuard
 from anchorex_plugin.engine.rules import find_rule, to_explanation
+from anchorex_plugin.engine.tree_reasons import conditions_per_row, predicted_by_trees, prove_reasons, tree_subject
 from anchorex_plugin.ir.bands import with_bands
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.conditions import Condition
@@ -26,9 +28,11 @@ from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.registry import read_source
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Level
+from anchorex_plugin.reasons.finder import expect_enough
 from anchorex_plugin.results.answers import Contrasts, Verdict
 from anchorex_plugin.results.conjunction import Conjunction, References
 from anchorex_plugin.results.explanation import AnchoredExplanation
+from anchorex_plugin.results.reasons import Reasons
 
 if TYPE_CHECKING:
     from anchorex_plugin.comparison import Comparison
@@ -117,6 +121,37 @@ class AnchoredExplainer:
             raise InputError(f"k must be None or a whole number from 0 up, not {k!r}.")
         return self._rules(X, avoid, time_limit, n_jobs, progress, k=k, objective=objective, widen=widen)
 
+    def reasons(
+        self,
+        X: Any,
+        *,
+        max_features: int = 4,
+        precision: float = 0.95,
+        avoid: Iterable[Hashable] = (),
+        prove: bool = True,
+        time_limit: float | None = 2.0,
+        n_jobs: int | None = None,
+        progress: bool | Literal["auto"] = "auto",
+    ) -> Reasons:
+        """A short reason for each row of `X`, measured on the references. Only a reason's `proof` is proven.
+
+        It has at most `max_features` conditions, none on a feature in `avoid`, and covers as many references as it
+        can while the model agrees on `precision` of them. `time_limit` is in seconds per proof.
+        """
+        self.interrupted = None
+        expect_reason_options(max_features, precision)
+        expect_enough(len(self._cache.classes))
+        avoid = list(avoid) if isinstance(avoid, Iterator) else avoid
+        self._guard.expect_unchanged()
+        rows, schema = self._cache.inputs.read(X)
+        groups, seconds = self._cache.groups(rows, schema), _seconds(time_limit)
+        subject, predicted = tree_subject(self._cache, schema), predicted_by_trees(pose(rows, groups))
+        reasons = find_reasons(subject, predicted, max_features, precision, avoid, self._keep, n_jobs, progress)
+        if not prove:
+            return reasons
+        questions = pose(rows, groups, avoid, within=conditions_per_row(reasons), time_limit=seconds)
+        return prove_reasons(self._cache, reasons, questions, self._keep, n_jobs, progress)
+
     def predict(self, X: Any) -> np.ndarray:
         """Labels computed from the IR. Only floating-point near-ties are left to the real model."""
         self._guard.expect_unchanged()
@@ -182,7 +217,7 @@ class AnchoredExplainer:
         rows, schema = self._cache.inputs.read(X)
         return pose(rows, self._cache.groups(rows, schema), avoid, time_limit=_seconds(time_limit), **options)
 
-    def _keep(self, finished: AnchoredExplanation | Contrasts) -> None:
+    def _keep(self, finished: AnchoredExplanation | Contrasts | Reasons) -> None:
         self.interrupted = finished
 
 
