@@ -7,6 +7,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+from .random_models.case import need
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
 EXPECTED = {
     "beside_shap.py": (r"THEN the model predicts \w+, for every such input", {"rule.png", "rule_features.png"}),
@@ -17,6 +19,8 @@ EXPECTED = {
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
 def test_example(name, tmp_path, monkeypatch, capsys):
+    if "skl2onnx" in (EXAMPLES / name).read_text():
+        need("skl2onnx")
     plt.switch_backend("agg")
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLES / name), run_name="__main__")

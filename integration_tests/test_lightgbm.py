@@ -191,7 +191,7 @@ def test_a_source_pickles(tmp_path):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: lightgbm.LGBMRegressor(n_estimators=1, verbose=-1).fit(X, Y), "LGBMRegressor"),
+        (lambda: lightgbm.LGBMRanker(n_estimators=1, verbose=-1).fit(X, Y, group=[200]), "LGBMRanker"),
         (lambda: lightgbm.LGBMRanker(n_estimators=1, verbose=-1).fit(X, Y, group=[200]).booster_, "lambdarank"),
         (lambda: fit(objective="regression"), "regression"),
         (lambda: fit(objective=lambda y, margin: (margin - y, np.ones(len(y)))), "objective custom"),

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
-from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 from anchorex_plugin import AnchoredExplainer, InputError, Theory, TheoryError, feature
 
 from .cli_files import small_forest
+from .random_models.case import need
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.uniform(0, 9, (80, 3)), columns=["net pay", "hours-per-week", "2nd job"])
@@ -24,7 +24,7 @@ def booster(rows):
 def exported(rows):
     keep = make_column_transformer(("passthrough", list(range(rows.shape[1]))))
     pipeline = make_pipeline(keep, small_forest()).fit(rows, y)
-    return pipeline, to_onnx(pipeline, rows[:1])
+    return pipeline, need("skl2onnx").to_onnx(pipeline, rows[:1])
 
 
 def test_skl2onnx_renames_inputs():

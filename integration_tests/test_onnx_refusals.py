@@ -11,7 +11,7 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_adapters.onnx.chains import MAX_DEPTH
 from anchorex_plugin import read_model
@@ -27,7 +27,6 @@ from .test_onnx import NO, YES, agreed_labels, bare, column, stump
         (make_pipeline(PCA(), DecisionTreeClassifier()), "MatMul"),
         (make_pipeline(Normalizer(), DecisionTreeClassifier()), "Normalizer"),
         (BaggingClassifier(n_estimators=2), "one ensemble"),
-        (DecisionTreeRegressor(), "TreeEnsembleRegressor"),
         (LogisticRegression(), "LinearClassifier"),
     ],
 )
@@ -59,7 +58,7 @@ def test_a_label_must_come_straight_from_the_trees():
     with pytest.raises(UnsupportedModelError, match="ArgMax"):
         read_model(make_model([classifier_node([stump()], [0, 1]), argmax], {"X": ("f", 1)}, outputs=["best"]))
     with pytest.raises(UnsupportedModelError, match="no label"):
-        read_model(make_model([ensemble_node([stump()], 1)], {"X": ("f", 1)}, outputs=["scores"], ml_opset=5))
+        read_model(make_model([ensemble_node([stump()], 2)], {"X": ("f", 1)}, outputs=["scores"], ml_opset=5))
 
 
 def equal(value, true, false, missing_true=0):

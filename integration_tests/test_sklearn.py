@@ -134,11 +134,9 @@ def test_the_boosters_break_a_zero_margin_differently(model, label):
     assert_clear_and_right(model, [[0.0]])
 
 
-def test_threads_make_a_forest_unrepeatable(numbers):
-    forests = [RandomForestClassifier(3, n_jobs=n_jobs).fit(*numbers) for n_jobs in (None, 2)]
-    assert [read_model(forest).source.decision.repeatable for forest in forests] == [True, False]
-    with parallel_config(n_jobs=2):
-        assert not read_model(forests[0]).source.decision.repeatable
+def test_a_forest_is_repeatable_only_if_no_configuration_can_give_it_threads(numbers):
+    forests = [RandomForestClassifier(3, n_jobs=n_jobs).fit(*numbers) for n_jobs in (1, None, 2)]
+    assert [read_model(forest).source.decision.repeatable for forest in forests] == [True, False, False]
 
 
 def test_ties_are_settled_on_one_thread_whatever_the_batch_uses(numbers, capsys):

@@ -224,10 +224,10 @@ def train(**parameters):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: xgboost.XGBRegressor(n_estimators=1, objective="binary:logistic").fit(X, Y), "XGBRegressor"),
+        (lambda: xgboost.XGBRegressor(n_estimators=1, objective="binary:hinge").fit(X, Y), "hinge .* in a regressor"),
         (lambda: xgboost.XGBRanker(n_estimators=1).fit(X, Y, qid=0 * Y), "XGBRanker"),
-        (lambda: train(), "reg:squarederror"),
-        (lambda: train(objective="reg:logistic"), "regressor"),
+        (lambda: train(objective="rank:pairwise"), "rank:pairwise"),
+        (lambda: train(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]), "multi-output"),
         (lambda: fit(booster="gblinear", max_depth=None), "gblinear"),
         (lambda: fit(objective=lambda y, margin: (margin - y, np.ones(len(y)))), "custom objective"),
         (lambda: fit(labels=np.column_stack([Y, NOISE])), "multi-label"),

@@ -9,7 +9,7 @@ import pytest
 import xgboost
 
 from anchorex_adapters.xgboost import read_file
-from anchorex_plugin import ModelError, UnsupportedModelError, read_model
+from anchorex_plugin import ModelError, read_model
 
 from .boosters import assert_agrees
 from .test_xgboost import NOISE, X, Y, fit, with_levels
@@ -92,9 +92,9 @@ def test_a_file_is_known_by_its_content(tmp_path):
     assert read_file(tmp_path / "other.json") is None
 
 
-def test_a_regressor_is_refused_whatever_its_objective(tmp_path):
+def test_a_regressor_stays_one_whatever_its_objective(tmp_path):
     xgboost.XGBRegressor(n_estimators=1, objective="binary:logistic").fit(X, Y).save_model(path := tmp_path / "m.json")
-    with pytest.raises(UnsupportedModelError, match="regressor"):
+    with pytest.raises(ValueError, match=r"is a regressor.*Pass cutoffs"):
         read_model(path)
 
 

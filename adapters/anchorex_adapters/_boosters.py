@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from anchorex_plugin.ir.errors import AnchorexError, ModelError, UnsupportedModelError
-from anchorex_plugin.ir.source import Input
+from anchorex_plugin.ir.source import Input, Source
 from anchorex_plugin.ir.table import Table
 
 MAX_FILE_BYTES = 2 << 30
@@ -71,9 +71,46 @@ def runs(codes: Iterable[int]) -> Iterator[tuple[int, int]]:
     return zip(ends[::2], ends[1::2], strict=True)
 
 
-def expect(holds: object, fault: str) -> None:
-    if not holds:
-        raise ModelError(f"The model is damaged: {fault}.")
+@dataclass(frozen=True)
+class OnColumns:
+    """A booster's method, called on a table."""
+
+    columns: Columns
+    method: Callable[[Any], np.ndarray]
+
+    def __call__(self, table: Table) -> np.ndarray:
+        return self.columns.ask(self.method, table)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """The library's own functions of rows, for the `Source` fields of the same names."""
+
+    predict: Callable[[Any], np.ndarray]
+    score: Callable[[Any], np.ndarray] | None
+    margins: Callable[[Any], np.ndarray]
+    stamp: Callable[[], int] | None = None
+
+    def bind(self, source: Source, columns: Columns) -> Source:
+        return replace(
+            source,
+            predict=OnColumns(columns, self.predict),
+            score=self.score and OnColumns(columns, self.score),
+            margins=OnColumns(columns, self.margins),
+            stamp=self.stamp,
+        )
+
+
+def probabilities(predict: Callable[[Any], np.ndarray], rows: Any) -> np.ndarray:
+    """Rows by classes, from a booster that gives only the second class's for two."""
+    output = predict(rows)
+    return output if output.ndim == 2 else np.column_stack([1 - output, output])
+
+
+def likeliest(predict: Callable[[Any], np.ndarray], rows: Any) -> np.ndarray:
+    """A booster's label: the position of its highest output, or whether its only one exceeds 0.5."""
+    output = predict(rows)
+    return output.argmax(axis=1) if output.ndim == 2 else (output > 0.5).astype(int)
 
 
 def expect_size(count: int, limit: int, things: str) -> None:
@@ -81,10 +118,14 @@ def expect_size(count: int, limit: int, things: str) -> None:
         raise UnsupportedModelError(f"The model has {count:,} {things}; the limit is {limit:,}.")
 
 
+def overrides(model: object, library_class: type, method: str) -> bool:
+    return getattr(getattr(model, method, None), "__func__", None) is not getattr(library_class, method, None)
+
+
 def expect_own_methods(model: object, library_class: type, *methods: str) -> None:
     """Refuse a subclass whose labels may not be those of its trees."""
     for method in methods:
-        if getattr(getattr(model, method), "__func__", None) is not getattr(library_class, method):
+        if overrides(model, library_class, method):
             raise UnsupportedModelError(f"{type(model).__name__} overrides `{method}`, so no rule can be proven.")
 
 

@@ -70,9 +70,12 @@ def describe_bands(cutoffs: Sequence[float]) -> tuple[str, ...]:
 
 def real_scores(source: Source, table: Table, classes: np.ndarray | None = None) -> np.ndarray | None:
     """A score per row: the value, the second of two classes' probability or, of more, that of the row's class."""
-    if source.score is None:
-        return None
-    scores = np.asarray(source.score(table) if len(table) else (), np.float64)
+    return None if source.score is None else one_score(source.score(table) if len(table) else (), classes)
+
+
+def one_score(output: Any, classes: np.ndarray | None = None) -> np.ndarray:
+    """As `real_scores`, from a model's values or its probabilities."""
+    scores = np.asarray(output, np.float64)
     if scores.ndim == 1 or scores.shape[1] <= 2:
         return scores if scores.ndim == 1 else scores[:, -1]
     return scores.max(axis=1) if classes is None else scores[np.arange(len(scores)), classes]

@@ -42,5 +42,6 @@ def _read_file(path: Path) -> Source:
         if read_file and (source := read_file(path)):
             return source
     raise UnsupportedModelError(
-        f"{path} is not an ONNX, XGBoost (.json, .ubj) or LightGBM model file. Pickles are never opened."
+        f"{path} is not an ONNX, XGBoost (.json, .ubj), LightGBM or CatBoost (.cbm, .json) model file. "
+        "Pickles are never opened."
     )

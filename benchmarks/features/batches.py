@@ -8,9 +8,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxmltools
-import skl2onnx
-from onnxmltools.convert.common.data_types import FloatTensorType
 
 from benchmarks.cases import Case, estimator, fit
 from benchmarks.features.plan import Plan
@@ -18,8 +15,14 @@ from benchmarks.measuring import count_of, duration, print_header, print_row, ra
 
 
 def export(kind: str, model: Any, rows: np.ndarray) -> onnx.ModelProto:
+    # An exporter can lag behind its library, and only this benchmark needs one.
     if kind == "forest":
+        import skl2onnx
+
         return skl2onnx.to_onnx(model, rows[:1])
+    import onnxmltools
+    from onnxmltools.convert.common.data_types import FloatTensorType
+
     return onnxmltools.convert_xgboost(model, initial_types=[("X", FloatTensorType([None, rows.shape[1]]))])
 
 

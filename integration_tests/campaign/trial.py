@@ -3,7 +3,9 @@
 import warnings
 from collections import Counter, defaultdict
 from dataclasses import replace
+from importlib import import_module
 from math import prod
+from pkgutil import iter_modules
 
 import numpy as np
 import pandas as pd
@@ -15,12 +17,15 @@ from tests.brute_force import Oracle, World
 from tests.random_constraints import Constraints
 from tests.random_ir import pick
 
-from ..random_models import lightgbm, onnx, sklearn, xgboost
+from .. import random_models
 from .containers import OTHER_MISSING, STYLES, columns_of, like, subset, take
 from .probes import columns_at, probes, unseen
 
-KINDS = {f"sklearn_{name}": make for name, make in sklearn.KINDS.items()} | xgboost.KINDS | lightgbm.KINDS
-KINDS |= {f"onnx_{name}": make for name, make in onnx.KINDS.items()}
+KINDS = {
+    f"{module.name}_{name.removeprefix(module.name + '_')}": make
+    for module in iter_modules(random_models.__path__)
+    for name, make in getattr(import_module(f"{random_models.__name__}.{module.name}"), "KINDS", {}).items()
+}
 _PROBES_PER_RULE = 150
 _STYLES_PER_MODEL = 4
 _MOST_CELLS = 3000
@@ -54,7 +59,7 @@ class Trial:
         given = (references, labels) if rng.random() < 0.85 else ()
         theory = {} if self.constraints is None else {"theory": self.constraints.theory, "feature_names": self.names}
         method = "sat" if rng.random() < 0.15 else "box"
-        self.explainer = AnchoredExplainer(self.case.model, *given, **theory, method=method)
+        self.explainer = AnchoredExplainer(self.case.model, *given, **theory, **case.options, method=method)
         self.thresholds = defaultdict(list)
 
     def _random_constraints(self):
@@ -94,6 +99,8 @@ class Trial:
             self.thresholds[atom.feature] += [atom.value] * (atom.test == "<=")
         assert [rule.prediction for rule in explanation] == self.case.predict(rows).tolist()
         assert all(rule.covers(rows)[i] == bool(rule.exists) for i, rule in enumerate(explanation))
+        if self.case.score:
+            np.testing.assert_allclose([rule.score for rule in explanation], self.case.score(rows), rtol=1e-6)
         found = [rule for rule in rules if rule.exists]
         self.counts.update({"rules": len(found), "rows without a rule": len(rules) - len(found)})
         self.counts["rules cut short by the clock"] += sum(rule.stats.timed_out for rule in found)
@@ -142,7 +149,7 @@ class Trial:
         self.judge_rows(rules + printed, columns, "as explained", lambda _, own: self.exactly(own, rules[0].domain))
         for style in self.rng.permutation(list(STYLES))[:_STYLES_PER_MODEL].tolist():
             # These generators feed onnxruntime by position, as its users do.
-            if style != "reversed frame" or not self.kind.startswith("onnx"):
+            if style != "reversed frame" or "onnx" not in self.kind:
                 self.judge_rows(rules, columns, style, STYLES[style])
         anywhere = replace(rules[0], conditions=()).covers(self.exactly(columns, rules[0].domain))
         rows = self.exactly(take(columns, anywhere), rules[0].domain)

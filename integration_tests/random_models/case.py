@@ -1,11 +1,12 @@
 """What a generator returns, and the data that generators train on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pytest
 
 LEVELS = ["a", "b b", "NA", "it's", "007"]
 
@@ -18,6 +19,15 @@ class Case:
     predict: Callable[[Any], np.ndarray]
     X: Any
     y: np.ndarray
+    options: dict = field(default_factory=dict)
+    """Keyword arguments for the explainer, such as the `cutoffs` that `predict` applies."""
+    score: Callable[[Any], np.ndarray] | None = None
+    """The library's value or probability, where `predict` cuts it."""
+
+
+def need(module):
+    """Import an exporter or another optional library, or skip the test. An exporter may lag behind its libraries."""
+    return pytest.importorskip(module, exc_type=ImportError)
 
 
 def random_frame(rng, *, text=0, missing=False, n_classes=None, dtype=np.float64, n_rows=80):

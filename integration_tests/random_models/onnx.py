@@ -4,13 +4,10 @@ import warnings
 from functools import partial
 
 import numpy as np
-import onnxmltools
 import onnxruntime
 import pandas as pd
 from lightgbm import LGBMClassifier
 from onnx import helper, numpy_helper
-from onnxmltools.convert.common.data_types import FloatTensorType
-from skl2onnx import to_onnx
 from sklearn import ensemble, preprocessing
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest
@@ -19,15 +16,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from .case import Case, random_frame
+from .case import Case, need, random_frame
 
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
 DTYPES = {"tensor(float)": "f4", "tensor(double)": "f8", "tensor(int64)": "i8", "tensor(int32)": "i4"}
 DTYPES |= {"tensor(bool)": bool, "tensor(string)": object}
 
 
-def runtime_predict(model):
-    """onnxruntime's labels for the untouched model, fed as its users feed it."""
+def runtime_predict(model, output=0):
+    """onnxruntime's labels, or another output, for the untouched model, fed as its users feed it."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
@@ -37,7 +34,7 @@ def runtime_predict(model):
         blocks = [X] if len(inputs) == 1 else [X.iloc[:, [j]] for j in range(len(inputs))]
         with np.errstate(over="ignore", invalid="ignore"):  # an ignored column is NaN, even an integer one
             feed = {i.name: np.asarray(block).astype(DTYPES[i.type]) for i, block in zip(inputs, blocks, strict=True)}
-        return np.ravel(session.run([session.get_outputs()[0].name], feed)[0])
+        return np.ravel(session.run([session.get_outputs()[output].name], feed)[0])
 
     return predict
 
@@ -96,6 +93,14 @@ def classifier_node(trees, labels, source="X", double=False, **changes):
     return ml_node("TreeEnsembleClassifier", [source], ["label", "scores"], **attributes)
 
 
+def regressor_node(trees, source="X", **changes):
+    """Trees as for `classifier_node`, with weights for class 0."""
+    listed = classifier_node(trees, [0]).attribute
+    attributes = {own.name.replace("class_", "target_"): helper.get_attribute_value(own) for own in listed}
+    del attributes["classlabels_int64s"]
+    return ml_node("TreeEnsembleRegressor", [source], ["score"], n_targets=1, **attributes | changes)
+
+
 def ensemble_node(trees, n_targets, dtype=np.float32, **changes):
     """Trees as for `classifier_node`, with one weight to a leaf. A list as the value makes a membership test."""
     rows, leaves, members = [], [], []
@@ -127,7 +132,7 @@ def ensemble_node(trees, n_targets, dtype=np.float32, **changes):
 
 def export(model, X, **options):
     with warnings.catch_warnings(action="ignore"):
-        exported = to_onnx(model, X[:1], options=options or None)
+        exported = need("skl2onnx").to_onnx(model, X[:1], options=options or None)
     if getattr(X, "dtype", None) == np.float64:
         # The exporter declares float64 scores, which onnxruntime does not produce.
         exported.graph.output[1].ClearField("type")
@@ -209,7 +214,8 @@ def booster_export(library, rng):
     native, n_numbers = rng.random() < 0.7, frame.shape[1]
     shared = {"n_estimators": int(rng.integers(1, 5)), "max_depth": int(rng.integers(1, 4)), "n_jobs": 1}
     shared |= {"learning_rate": 0.7, "max_cat_to_onehot": _pick(rng, 1, 9)}
-    types = [("X", FloatTensorType([None, X.shape[1]]))]
+    onnxmltools = need("onnxmltools")
+    types = [("X", need("onnxmltools.convert.common.data_types").FloatTensorType([None, X.shape[1]]))]
     if library == "xgboost":
         kinds = ["q"] * n_numbers + ["c" if native else "q"]
         model = XGBClassifier(enable_categorical=True, feature_types=kinds, **shared).fit(X, y)
@@ -219,16 +225,16 @@ def booster_export(library, rng):
     return _case(onnxmltools.convert_lightgbm(model, initial_types=types, zipmap=_pick(rng, True, False)), X, y)
 
 
-def _written_rows(rng, dtype):
+def written_rows(rng, dtype):
     """Two columns of numbers, and one of codes."""
     X = np.column_stack([rng.choice([-3, 0, 0.1, 1, 2, 2.5], (80, 2)), rng.choice([0, 1, 2, 3, 40, 70], 80)])
     return X.astype(dtype) if dtype is np.int64 else np.where(rng.random(X.shape) < 0.1, np.nan, X).astype(dtype)
 
 
-def _written_tree(rng, leaf, depth):
+def written_tree(rng, leaf, depth):
     if depth == 0:
         return leaf()
-    children = [_written_tree(rng, leaf, rng.integers(depth)) for _ in range(2)]
+    children = [written_tree(rng, leaf, rng.integers(depth)) for _ in range(2)]
     if rng.random() < 0.3:
         codes = rng.choice([0, 1, 2, 3, 40], rng.integers(1, 4), replace=False).tolist()
         return "BRANCH_EQ", 2, codes, rng.integers(2), *children
@@ -244,19 +250,19 @@ def written_classifier(rng):
         return {target: rng.normal() if signed else rng.random() / n_trees for target in targets}
 
     node = classifier_node(
-        [_written_tree(rng, leaf, 3) for _ in range(n_trees)],
+        [written_tree(rng, leaf, 3) for _ in range(n_trees)],
         _labels(rng, np.arange(n_classes)).tolist(),
         double=dtype is np.float64 and rng.random() < 0.5,
         post_transform=_pick(rng, "NONE", "LOGISTIC", "SOFTMAX"),
         **_pick(rng, {}, {"base_values": (rng.normal(size=len(targets)) / 9).tolist()}),
     )
-    return _case(make_model([node], {"X": (dtype, 3)}), _written_rows(rng, dtype))
+    return _case(make_model([node], {"X": (dtype, 3)}), written_rows(rng, dtype))
 
 
 def written_ensemble(rng):
     dtype, n_targets = _pick(rng, np.float32, np.float64), int(rng.integers(1, 4))
     trees = [
-        _written_tree(rng, lambda: {int(rng.integers(n_targets)): rng.normal()}, 3) for _ in range(rng.integers(1, 6))
+        written_tree(rng, lambda: {int(rng.integers(n_targets)): rng.normal()}, 3) for _ in range(rng.integers(1, 6))
     ]
     options = {"aggregate_function": _pick(rng, 0, 1), "post_transform": _pick(rng, 0, int(n_targets > 1))}
     nodes = [ensemble_node(trees, n_targets, dtype, **options)]
@@ -268,7 +274,7 @@ def written_ensemble(rng):
         nodes += [helper.make_node("ArgMax", ["scores"], ["position"], **options)]
     nodes += [helper.make_node("Gather", ["classes", "position"], ["label"])]
     model = make_model(nodes, {"X": (dtype, 3)}, ml_opset=5, cut=dtype(0.1), classes=_labels(rng, np.arange(3)))
-    return _case(model, _written_rows(rng, dtype))
+    return _case(model, written_rows(rng, dtype))
 
 
 KINDS = {

@@ -9,9 +9,8 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from anchorex_adapters._boosters import expect
 from anchorex_adapters.lightgbm.text import Document
-from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect
 
 
 def trained_codes(document: Document) -> dict[int, set[int]]:

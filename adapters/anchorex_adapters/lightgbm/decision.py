@@ -1,11 +1,14 @@
-"""How near to a tie LightGBM's rounded probabilities can disagree with its margins."""
+"""What LightGBM makes of its margins, and how near to a tie its rounded probabilities can disagree with them."""
 
 from __future__ import annotations
+
+from functools import partial
 
 import numpy as np
 
 from anchorex_adapters.lightgbm.text import Document
 from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_plugin.ir.links import Link, exponential, over, rounded, sigmoid, times
 from anchorex_plugin.ir.source import Decision, Tree
 
 _RESOLUTION = 4 * float(np.finfo(np.float64).eps)
@@ -13,9 +16,35 @@ _RESOLUTION = 4 * float(np.finfo(np.float64).eps)
 _LARGEST_EXPONENT = 700
 
 
+def gives_classes(document: Document) -> bool:
+    """Whether a bare booster is a classifier."""
+    return document.objective in ("binary", "cross_entropy", "multiclass", "multiclassova")
+
+
+def read_link(document: Document, is_regressor: bool) -> Link | None:
+    if document.n_outputs > 1:
+        return None
+    link = Link((over(_divisor(document)),), is_probability=not is_regressor)
+    if document.objective in ("binary", "cross_entropy"):
+        return link.then(times(document.sigmoid), sigmoid(np.float64))
+    if document.objective in ("poisson", "gamma", "tweedie"):
+        return link.then(exponential(np.float64))
+    if document.objective == "cross_entropy_lambda":
+        return link.then(rounded(partial(np.logaddexp, 0), np.float64, 0.0))
+    return link.then(rounded(_signed_square, np.float64)) if document.header["objective"].endswith(" sqrt") else link
+
+
+def _signed_square(margins: np.ndarray) -> np.ndarray:
+    return margins * np.abs(margins)
+
+
+def _divisor(document: Document) -> int:
+    return max(1, len(document.trees) // document.n_outputs) if "average_output" in document.header else 1
+
+
 def decide(document: Document, trees: list[Tree]) -> Decision:
-    n_rounds = max(1, len(trees) // document.n_outputs)
-    slope = document.sigmoid / (n_rounds if "average_output" in document.header else 1)
+    """The decision of a classifier."""
+    slope = document.sigmoid / _divisor(document)
     gap = _one_versus_all_gap(document, trees, slope) if document.objective == "multiclassova" else _RESOLUTION
     return Decision([0.0] * max(2, document.n_outputs), blur=gap / slope)
 

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from anchorex_adapters._boosters import MAX_CLASSES, MAX_COLUMNS, expect, expect_size
-from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_adapters._boosters import MAX_CLASSES, MAX_COLUMNS, expect_size
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect, expect_known
 
 _VERSIONS = ("v2", "v3", "v4")
 _OBJECTIVE = re.compile(
-    r"(?:binary|multiclassova num_class:\d+) sigmoid:(?P<sigmoid>[-+.e\d]+)|multiclass num_class:\d+|cross_entropy",
+    r"(?:binary|multiclassova num_class:\d+) sigmoid:(?P<sigmoid>[-+.e\d]+)|multiclass num_class:\d+"
+    r"|(?:regression|regression_l1|huber|fair|quantile|mape)(?: sqrt)?|poisson|gamma|tweedie|cross_entropy(?:_lambda)?",
     re.ASCII,
 )
 # Python reads more spellings of a number than LightGBM does.
@@ -22,6 +23,16 @@ _NUMBERS = re.compile(r"[-+.0-9einfa ]*")
 _SPLIT_KEYS = ("split_feature", "threshold", "decision_type", "left_child", "right_child")
 _TREE_KEYS = ("num_leaves", "num_cat", *_SPLIT_KEYS, "leaf_value", "cat_boundaries", "cat_threshold")
 _HEADER_KEYS = ("version", "num_class", "num_tree_per_iteration", "max_feature_idx", "objective", "feature_names")
+_STATISTICS = "split_gain leaf_weight leaf_count internal_value internal_weight internal_count shrinkage"
+_KNOWN_IN_TREE = {*_TREE_KEYS, *_STATISTICS.split(), "is_linear"}
+_KNOWN_IN_HEADER = {
+    *_HEADER_KEYS,
+    "label_index",
+    "feature_infos",
+    "tree_sizes",
+    "average_output",
+    "monotone_constraints",
+}
 
 Block = dict[str, str]
 
@@ -44,20 +55,26 @@ class Document:
 
 
 def parse(text: str) -> Document:
-    body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees\n")
+    text = text.replace("\r\n", "\n")
+    end = re.search(r"\n(?:end of trees|feature[ _]importances:)\n", text)
+    body, tail = (text[: end.start()], text[end.end() - 1 :]) if end else (text, "")
     header, *trees = map(_block, body.split("\nTree="))
-    if header.get("version", _VERSIONS[-1]) not in _VERSIONS:
+    if header.setdefault("version", "v2") not in _VERSIONS:
         raise UnsupportedModelError(f"LightGBM's format {header['version']} is not supported; {_VERSIONS[-1]} is.")
-    expect(end and "\nend of parameters\n" in tail, "its text is cut short")
-    expect(len(trees) == len(header["tree_sizes"].split()), "its counts of trees disagree")
+    is_early = header["version"] == "v2" and "\nparameters:" not in tail
+    expect(end and (is_early or "\nend of parameters\n" in tail), "its text is cut short")
+    if "tree_sizes" in header or not is_early:
+        expect(len(trees) == len(header["tree_sizes"].split()), "its counts of trees disagree")
     objective = header.get("objective", "custom")
     if not (match := _OBJECTIVE.fullmatch(objective)):
         raise UnsupportedModelError(
-            f"LightGBM's objective {objective} is not supported: regressors, rankers and custom objectives give no "
-            "class. The supported ones are binary, cross_entropy, multiclass and multiclassova."
+            f"LightGBM's objective {objective} is not supported. Its built-in objectives for classification and "
+            "regression are, and rankers and custom objectives are not."
         )
     if any(tree.get("is_linear", "0") != "0" for tree in trees):
         raise UnsupportedModelError("LightGBM's linear_tree is not supported: its leaves are not constant.")
+    expect_known(header, _KNOWN_IN_HEADER, "The LightGBM model")
+    expect_known(set().union(*trees), _KNOWN_IN_TREE, "A tree of the LightGBM model")
 
     n_outputs, sigmoid = count(header, "num_class"), float(match["sigmoid"] or 1)
     expect_size(n_outputs, MAX_CLASSES, "classes")
@@ -72,7 +89,8 @@ def parse(text: str) -> Document:
     listed = re.search(r"^\[categorical_feature: ([\d,]+)\]$", tail, re.MULTILINE)
     declared = set(map(int, listed[1].split(","))) if listed else set()
     trailer = tail.rpartition("\nend of parameters\n")[2].strip()
-    levels = json.loads(trailer.rpartition("pandas_categorical:")[2]) if trailer else None
+    has_levels = "pandas_categorical" in trailer if is_early else trailer
+    levels = json.loads(trailer.rpartition("pandas_categorical:")[2]) if has_levels else None
     return Document(header, trees, objective.split()[0], sigmoid, n_outputs, names, ranges, declared, levels or [])
 
 
@@ -99,5 +117,6 @@ def essentials(document: Document) -> str:
 
 
 def _block(text: str) -> Block:
+    """The lines after the first, which is a title."""
     expect("\r" not in text and "\0" not in text, "its text holds control characters")
-    return {key: value for key, _, value in (line.partition("=") for line in text.split("\n"))}
+    return {key: value for key, _, value in (line.partition("=") for line in text.split("\n")[1:] if line)}

@@ -7,8 +7,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from anchorex_adapters._boosters import expect, runs
+from anchorex_adapters._boosters import runs
 from anchorex_adapters.lightgbm.text import Block, count, numbers
+from anchorex_plugin.ir.errors import expect
 from anchorex_plugin.ir.floats import below
 from anchorex_plugin.ir.source import Override, Tree
 

@@ -1,7 +1,8 @@
-"""ONNX models, with onnxruntime's label on the CPU as the truth.
+"""ONNX models, with onnxruntime's output on the CPU as the truth.
 
-The graph holds one TreeEnsembleClassifier, or one TreeEnsemble from whose scores it derives a label. `tracing` lists
-what may stand in front of the trees, `labels` what may stand behind them, and `runtime` how rows are fed.
+The graph holds one tree ensemble: a classifier, or a regressor whose score it returns or makes a label of. `tracing`
+lists what may stand in front of the trees, `labels` and `scores` what may stand behind them, and `runtime` how rows
+are fed.
 """
 
 from __future__ import annotations

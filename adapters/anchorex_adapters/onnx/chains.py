@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchorex_adapters.onnx.graph import expect
 from anchorex_adapters.onnx.nodes import Mode, Nodes
-from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect
 
 MAX_DEPTH = 10_000
 """onnxruntime loads a tree by recursion, and a much deeper one overflows its stack."""

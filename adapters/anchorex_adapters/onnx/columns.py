@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from anchorex_adapters.onnx.graph import expect, unsupported
+from anchorex_adapters.onnx.graph import unsupported
 from anchorex_adapters.onnx.nodes import Mode, Nodes
 from anchorex_adapters.onnx.runtime import Port
 from anchorex_adapters.onnx.tracing import Trace
-from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect
 from anchorex_plugin.ir.source import Input
 from anchorex_plugin.ir.table import Level
 

@@ -13,12 +13,12 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from anchorex_plugin.ir.errors import AnchorexError, ModelError, UnsupportedModelError
+from anchorex_plugin.ir.errors import AnchorexError, ModelError, UnsupportedModelError, expect
 
 MAX_FILE_BYTES = 2**31 - 1
 """Protobuf's own limit."""
 
-_ENSEMBLES = ("TreeEnsembleClassifier", "TreeEnsemble")
+_ENSEMBLES = ("TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble")
 
 
 def load(path: Path) -> ModelProto:
@@ -28,11 +28,6 @@ def load(path: Path) -> ModelProto:
         return onnx.load_model_from_string(path.read_bytes())
     except DecodeError as error:
         raise ModelError(f"{path} is damaged or is not an ONNX file: {error}") from error
-
-
-def expect(holds: bool | np.bool_, fault: str) -> None:
-    if not holds:
-        raise ModelError(f"The ONNX model is damaged: {fault}.")
 
 
 def describe(node: NodeProto) -> str:
@@ -118,7 +113,7 @@ class Graph:
         except CycleError as error:
             raise ModelError("The ONNX model is damaged: its operators form a cycle.") from error
 
-    def part(self, nodes: Sequence[NodeProto], inputs: Iterable[ValueInfoProto], output: str) -> bytes:
+    def part(self, nodes: Sequence[NodeProto], inputs: Iterable[ValueInfoProto], *outputs: str) -> bytes:
         """A serialised model of some of the nodes, so that onnxruntime runs none that has not been checked."""
         model = ModelProto(ir_version=self.model.ir_version, opset_import=self.model.opset_import)
         used = {name for node in nodes for name in node.input}
@@ -126,7 +121,7 @@ class Graph:
         model.graph.node.extend(nodes)
         model.graph.input.extend(inputs)
         model.graph.initializer.extend(tensor for name, tensor in self.initializers.items() if name in used)
-        model.graph.output.add(name=output)
+        model.graph.output.extend(ValueInfoProto(name=name) for name in dict.fromkeys(outputs))
         return model.SerializeToString()
 
 
@@ -134,10 +129,10 @@ def _only_ensemble(nodes: list[NodeProto]) -> NodeProto:
     ensembles = [node for node in nodes if operator(node).startswith("TreeEnsemble")]
     if not ensembles:
         found = ", ".join(sorted({node.op_type for node in nodes})[:10])
-        raise UnsupportedModelError(f"The ONNX model has no {' or '.join(_ENSEMBLES)} node, only {found}.")
+        raise UnsupportedModelError(f"The ONNX model has no tree ensemble node, only {found}.")
     if len(ensembles) > 1:
         raise unsupported(ensembles[1], "a graph may hold one ensemble; bagging and AdaBoost exports hold several")
     if ensembles[0].op_type not in _ENSEMBLES:
-        raise unsupported(ensembles[0], "only classifiers can be explained")
+        raise unsupported(ensembles[0], "it is not a standard ensemble")
     expect(len(ensembles[0].input) == 1 and len(ensembles[0].output) > 0, "its ensemble lacks an input or an output")
     return ensembles[0]

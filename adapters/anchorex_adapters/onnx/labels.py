@@ -1,8 +1,8 @@
 """The way from the trees to the graph's label.
 
-A TreeEnsembleClassifier has a label of its own. A TreeEnsemble's scores must go to ArgMax or, if there is one score, to
-Greater with a constant. From there on, operators may only reshape or rename the label. Outputs that hold scores, such
-as a ZipMap's, play no part.
+A TreeEnsembleClassifier has a label of its own. Other ensembles' scores go to ArgMax or, if there is one score, to a
+comparison with a constant. From there on, operators may only reshape or rename the label. A graph without a label is
+a regressor.
 """
 
 from __future__ import annotations
@@ -14,11 +14,13 @@ from onnx import NodeProto
 
 from anchorex_adapters.onnx.graph import Graph, attributes, operator, reading, unsupported
 from anchorex_adapters.onnx.runtime import Port, Session
+from anchorex_adapters.onnx.scores import Chain, read_chain
 from anchorex_adapters.onnx.tracing import Trace
-from anchorex_plugin.ir.errors import InputError, UnsupportedModelError
+from anchorex_plugin.ir.errors import InputError, UnsupportedModelError, expect
+from anchorex_plugin.ir.floats import above
 from anchorex_plugin.ir.table import Level
 
-_DECIDERS = ("ArgMax", "Greater")
+_DECIDERS = ("ArgMax", "Greater", "GreaterOrEqual", "Binarizer")
 _LABEL_OPERAND = {
     **dict.fromkeys(("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "LabelEncoder"), 0),
     **dict.fromkeys(("Gather", "ArrayFeatureExtractor"), 1),
@@ -33,8 +35,10 @@ class Tail:
     renaming: list[NodeProto]
     deciding: list[NodeProto]
     """Empty for a TreeEnsembleClassifier."""
+    score: Chain | None = None
+    """The way to a single score: the one that is compared, or a regressor's output."""
     cut: float | None = None
-    """The number that Greater compares with."""
+    """What that score must reach for the second label."""
     last_wins: bool = False
     row_shape: tuple[int, ...] = ()
     """The shape of one row's label, before renaming."""
@@ -58,7 +62,11 @@ class Tail:
 
 
 def read_tail(graph: Graph, trace: Trace) -> Tail:
-    output = name = _label_output(graph)
+    output, is_label = _output(graph)
+    if not is_label:
+        chain = read_chain(graph, trace, output)
+        return Tail(output, [], list(chain.nodes), chain)
+    name = output
     renaming: list[NodeProto] = []
     while operator(node := graph.producer[name]) in _LABEL_OPERAND:
         renaming.insert(0, node)
@@ -70,14 +78,22 @@ def read_tail(graph: Graph, trace: Trace) -> Tail:
 
     if operator(decider := node) not in _DECIDERS:
         raise unsupported(node, f"the label must come from {' or '.join(_DECIDERS)}")
+    if decider.op_type != "ArgMax":
+        chain = read_chain(graph, trace, _only_operand(graph, trace, decider, 0))
+        with reading(decider):
+            is_binarizer = decider.op_type == "Binarizer"
+            level = float(
+                attributes(decider).get("threshold", 0) if is_binarizer else trace.constant(decider, 1).item()
+            )
+        expect(np.isfinite(level), "a base value or cut-off is not a finite number")
+        cut = level if decider.op_type == "GreaterOrEqual" else float(above(level))
+        return Tail(output, renaming, [*chain.nodes, decider], chain, cut, row_shape=(1,))
     deciding = [decider]
     while (node := graph.producer[_only_operand(graph, trace, node, 0)]) is not graph.ensemble:
         if operator(node) != "Identity":
             raise unsupported(node, "it changes the scores before they become a label")
         deciding.insert(0, node)
     with reading(decider):
-        if decider.op_type == "Greater":
-            return Tail(output, renaming, deciding, cut=float(trace.constant(decider, 1).item()), row_shape=(1,))
         options = attributes(decider)
         if options.get("axis", 0) not in (1, -1):
             raise unsupported(decider, "it mixes rows")
@@ -85,17 +101,21 @@ def read_tail(graph: Graph, trace: Trace) -> Tail:
         return Tail(output, renaming, deciding, last_wins=last_wins, row_shape=row_shape)
 
 
-def _label_output(graph: Graph) -> str:
+def _output(graph: Graph) -> tuple[str, bool]:
+    """The output to explain, and whether it is a label."""
     decided = set(graph.ensemble.output[:1]) if graph.ensemble.op_type == "TreeEnsembleClassifier" else set()
     for node in graph.behind:
         if node.op_type in _DECIDERS or decided.intersection(node.input):
             decided.update(node.output)
     outputs = [name for name in graph.outputs if name in decided]
+    if not decided:
+        outputs = [name for name in graph.outputs if name in graph.from_trees]
     if not outputs:
         raise unsupported(graph.ensemble, "the graph returns its scores but no label")
     if len(outputs) > 1:
-        raise UnsupportedModelError(f"The ONNX model has several outputs that could be its label: {outputs}.")
-    return outputs[0]
+        kind = "label" if decided else "prediction"
+        raise UnsupportedModelError(f"The ONNX model has several outputs that could be its {kind}: {outputs}.")
+    return outputs[0], bool(decided)
 
 
 def _only_operand(graph: Graph, trace: Trace, node: NodeProto, position: int) -> str:

@@ -1,4 +1,4 @@
-"""The attributes of either ensemble operator as one checked table of nodes."""
+"""The attributes of an ensemble operator as one checked table of nodes."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from anchorex_adapters.onnx.graph import expect
-from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect, expect_known
 from anchorex_plugin.ir.forest import MAX_NODES
 
 
@@ -27,6 +26,17 @@ class Mode(IntEnum):
 
 
 _MODE_OF_NAME = {b"LEAF": int(Mode.LEAF)} | {f"BRANCH_{m.name}".encode(): int(m) for m in Mode if m < Mode.MEMBER}
+
+_NODE_LISTS = (
+    "treeids nodeids featureids modes values splits hitrates missing_value_tracks_true truenodeids falsenodeids "
+    "trueleafs falseleafs"
+)
+_KNOWN_ATTRIBUTES = {
+    *(f"nodes_{name}" for name in _NODE_LISTS.split()),
+    *(f"{kind}_{name}" for kind in ("class", "target") for name in ("treeids", "nodeids", "ids", "weights")),
+    *("classlabels_int64s", "classlabels_strings", "base_values", "post_transform", "aggregate_function", "n_targets"),
+    *("tree_roots", "leaf_targetids", "leaf_weights", "membership_values"),
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,13 @@ class Nodes:
     member_columns: list[int]
 
 
+def read_nodes(operator: str, options: dict[str, Any]) -> Nodes:
+    expect_known((name.removesuffix("_as_tensor") for name in options), _KNOWN_ATTRIBUTES, f"The {operator} node")
+    if operator == "TreeEnsemble":
+        return _ensemble_nodes(options)
+    return _listed_nodes(options, "class_" if operator == "TreeEnsembleClassifier" else "target_")
+
+
 def floats(options: dict[str, Any], name: str) -> np.ndarray:
     """A list of numbers, from either of the two attributes that can hold it."""
     values = np.asarray(options.get(f"{name}_as_tensor", options.get(name, ())), np.float64)
@@ -53,11 +70,11 @@ def floats(options: dict[str, Any], name: str) -> np.ndarray:
     return values
 
 
-def classifier_nodes(options: dict[str, Any]) -> Nodes:
+def _listed_nodes(options: dict[str, Any], weights: str) -> Nodes:
     tree, ids, column, true, false = _lists(options, "nodes_", "treeids nodeids featureids truenodeids falsenodeids")
-    weight_tree, weight_id, weight_class = _lists(options, "class_", "treeids nodeids ids")
+    weight_tree, weight_id, weight_class = _lists(options, weights, "treeids nodeids ids")
     mode = np.array([_MODE_OF_NAME.get(name, -1) for name in options["nodes_modes"]])
-    value, weight = floats(options, "nodes_values"), floats(options, "class_weights")
+    value, weight = floats(options, "nodes_values"), floats(options, f"{weights}weights")
     expect(len(mode) == len(value) == len(tree) and len(weight) == len(weight_id), "its lists differ in length")
     expect((mode >= 0).all(), "a node has an unknown mode")
     # onnxruntime starts a tree wherever the tree id changes.
@@ -81,7 +98,7 @@ def classifier_nodes(options: dict[str, Any]) -> Nodes:
     )
 
 
-def ensemble_nodes(options: dict[str, Any]) -> Nodes:
+def _ensemble_nodes(options: dict[str, Any]) -> Nodes:
     """The branches keep their positions. Then comes a leaf for each mention of one, then the links of chains."""
     names = "modes featureids truenodeids falsenodeids trueleafs falseleafs"
     mode, column, true, false, true_leaf, false_leaf = _lists(options, "nodes_", names)

@@ -16,8 +16,7 @@ import onnxruntime
 import pandas as pd
 from onnx import TensorProto, ValueInfoProto, helper
 
-from anchorex_adapters.onnx.graph import expect
-from anchorex_plugin.ir.errors import InputError, ModelError, UnsupportedModelError
+from anchorex_plugin.ir.errors import InputError, ModelError, UnsupportedModelError, expect
 from anchorex_plugin.ir.table import Table
 
 MAX_COLUMNS = 1_000_000
@@ -44,10 +43,10 @@ class Session:
         except Exception as error:  # onnxruntime's errors share no base class
             raise ModelError(f"onnxruntime {onnxruntime.__version__} cannot load the model: {error}") from error
 
-    def run(self, feed: dict[str, np.ndarray]) -> np.ndarray:
+    def run(self, feed: dict[str, np.ndarray], output: str | None = None) -> np.ndarray:
         native = self.native
         try:
-            return native.run(None, feed)[0]
+            return native.run([output or native.get_outputs()[0].name], feed)[0]
         except Exception as error:  # as above
             raise InputError(f"onnxruntime rejects the rows: {error}") from error
 
@@ -69,15 +68,25 @@ class Port:
         )
 
 
-def read_ports(inputs: list[ValueInfoProto]) -> tuple[Port, ...]:
+def lacks_width(inputs: list[ValueInfoProto]) -> bool:
+    """Whether the graph's only input is a matrix of any number of columns."""
+    tensors = [value.type.tensor_type for value in inputs]
+    return len(tensors) == 1 and (
+        not tensors[0].HasField("shape") or [d.dim_value for d in tensors[0].shape.dim][1:] == [0]
+    )
+
+
+def read_ports(inputs: list[ValueInfoProto], free_width: int | None = None) -> tuple[Port, ...]:
+    """`free_width` is the number of columns for an input that `lacks_width`."""
     expect(len(inputs) > 0, "it has no input")
     ports, start = [], 0
     for value in inputs:
         tensor, subject = value.type.tensor_type, f"The ONNX input {value.name!r}"
         if tensor.elem_type not in [getattr(TensorProto, name) for name in _INPUT_TYPES]:
             raise UnsupportedModelError(f"{subject} must be a tensor of one of {', '.join(_INPUT_TYPES).lower()}.")
-        shape = tuple(dim.dim_value for dim in tensor.shape.dim[1:])
-        if len(tensor.shape.dim) not in (1, 2) or (width := shape[0] if shape else 1) < 1:
+        shape = (free_width,) if free_width else tuple(dim.dim_value for dim in tensor.shape.dim[1:])
+        width = shape[0] if shape else 1
+        if not (free_width or len(tensor.shape.dim) in (1, 2)) or width < 1:
             raise UnsupportedModelError(f"{subject} must be a column, or a matrix with a declared number of columns.")
         if start + width > MAX_COLUMNS:
             raise UnsupportedModelError(f"The ONNX model takes more than the limit of {MAX_COLUMNS:,} columns.")
@@ -108,6 +117,9 @@ class Runner:
         if self.codes:
             self.transform(table)
         return self.whole.run(self._feed(table)).ravel()
+
+    def output(self, name: str, table: Table) -> np.ndarray:
+        return self.whole.run(self._feed(table), name).reshape(len(table), -1)
 
     def _feed(self, table: Table) -> dict[str, np.ndarray]:
         fill = {port.name: self._text if port.dtype == object else self._numbers for port in self.ports}

@@ -13,16 +13,19 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from anchorex_adapters.onnx.graph import Graph, attributes, expect, operator, reading, unsupported
+from anchorex_adapters.onnx.graph import Graph, attributes, operator, reading, unsupported
 from anchorex_adapters.onnx.runtime import MAX_COLUMNS, Port
+from anchorex_plugin.ir.errors import expect
 from anchorex_plugin.ir.table import Level
 
 _MOVES = {"Identity", "Concat", "Gather", "ArrayFeatureExtractor", "Slice", "Reshape", "Flatten"}
 _MONOTONE = {"Cast", "Imputer", "Scaler", "Binarizer", "Clip", "Add", "Sub", "Mul", "Div"}
 _ENCODERS = {"OneHotEncoder", "LabelEncoder"}
 _ARBITRARY = {"Where", "Equal", "IsNaN", "Not", "And", "Or", *_ENCODERS}
+_EXACT_CASTS = {(kind, kind) for kind in (TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL, TensorProto.STRING)}
+_EXACT_CASTS |= {(TensorProto.INT32, TensorProto.INT64), (TensorProto.BOOL, TensorProto.INT64)}
 _KEEP_LEVELS = {"Cast", "Imputer", "Where"}
 
 
@@ -40,6 +43,8 @@ class Trace:
         self.computed: set[int] = set()
         """The raw columns that an operator reads, and so may reject."""
         self._tags = {port.name: 2 * np.array(port.columns).reshape(1, *port.shape) for port in ports}
+        self._types = {port.name: helper.np_dtype_to_tensor_dtype(port.dtype) for port in ports}
+        """The element types that are known: those of inputs, and of what is only moved or cast."""
         self._constants: dict[str, np.ndarray] = {}
         self._initializers = graph.initializers
         for node in graph.front:
@@ -62,14 +67,22 @@ class Trace:
 
     def _follow(self, node: NodeProto) -> None:
         kind, options = operator(node), attributes(node)
-        if kind not in {"Constant", *_MOVES, *_MONOTONE, *_ARBITRARY}:
+        if kind not in {"Constant", "FeatureVectorizer", *_MOVES, *_MONOTONE, *_ARBITRARY}:
             raise unsupported(node, "it is not known to treat each column on its own and keep the order of numbers")
         (output,) = node.output
         if kind == "Constant":
             (value,) = options.values()
             self._constants[output] = np.asarray(value)
         elif any(name in self._tags for name in node.input):
-            self._tags[output] = self._move(node, options) if kind in _MOVES else self._compute(node, options)
+            before = self._types.get(node.input[0], TensorProto.UNDEFINED)
+            if kind == "FeatureVectorizer":
+                self._tags[output] = self._vectorize(node, options)
+            elif kind in _MOVES or (kind == "Cast" and (before, options["to"]) in _EXACT_CASTS):
+                self._tags[output] = self._move(node, options)
+            else:
+                self._tags[output] = self._compute(node, options)
+            if kind == "Cast" or kind in _MOVES:
+                self._types[output] = options.get("to", before)
         elif kind in ("Identity", "Cast", "LabelEncoder"):
             value = self.constant(node, 0)
             self._constants[output] = value if kind == "Identity" else np.full(value.shape, np.nan)
@@ -112,6 +125,16 @@ class Trace:
                 if options.get("axis", 1) != 1:
                     raise unsupported(node, "only axis 1 keeps rows apart")
                 return tags.reshape(1, -1)
+        return tags
+
+    def _vectorize(self, node: NodeProto, options: dict[str, Any]) -> np.ndarray:
+        """It joins its operands as float32, and would pad or cut one of another width than it states."""
+        parts = [self._tags[name].reshape(1, -1) for name in node.input if name in self._tags]
+        if [part.size for part in parts] != list(options["inputdimensions"]) or len(parts) < len(node.input):
+            raise unsupported(node, "it must join whole inputs, and no constants")
+        _expect_narrow(node, sum(part.size for part in parts))
+        tags = np.concatenate(parts, axis=1)
+        self.computed.update((tags[0] // 2).tolist())
         return tags
 
     def _compute(self, node: NodeProto, options: dict[str, Any]) -> np.ndarray:

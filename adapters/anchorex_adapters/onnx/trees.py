@@ -7,15 +7,15 @@ from collections import defaultdict
 import numpy as np
 
 from anchorex_adapters.onnx.chains import Shape
-from anchorex_adapters.onnx.graph import expect
 from anchorex_adapters.onnx.nodes import Mode, Nodes
-from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_adapters.onnx.votes import Tally
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect
 from anchorex_plugin.ir.floats import above, below, through_float32
 from anchorex_plugin.ir.source import Override, Tree
 
 
 def build_trees(
-    nodes: Nodes, shape: Shape, scores: np.ndarray, targets: np.ndarray | None, precision: type[np.floating]
+    nodes: Nodes, shape: Shape, tally: Tally, precision: type[np.floating]
 ) -> tuple[list[Tree], list[Override]]:
     """The trees, and their sets of categories. Any input but float64 is compared as a float32."""
     mode, leaf = nodes.mode, nodes.mode == Mode.LEAF
@@ -53,9 +53,10 @@ def build_trees(
             column=nodes.column[part],
             threshold=threshold[part],
             missing_left=missing_left[part],
-            scores=scores[part],
-            target=None if targets is None else int(targets[t]),
+            scores=tally.scores[part],
+            target=None if tally.targets is None else int(tally.targets[t]),
             override=override[part],
+            margin=None if tally.margin is None else tally.margin[part],
         )
         for t, part in enumerate(np.split(order, starts[1:]))
     ]

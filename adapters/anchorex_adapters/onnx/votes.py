@@ -8,16 +8,17 @@ Threads add the trees in varying order, so a tie is unstable unless no order can
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from onnx import NodeProto
 
 from anchorex_adapters.onnx.chains import Shape
-from anchorex_adapters.onnx.graph import expect, unsupported
+from anchorex_adapters.onnx.graph import unsupported
 from anchorex_adapters.onnx.labels import Tail
 from anchorex_adapters.onnx.nodes import Mode, Nodes, floats
-from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect
+from anchorex_plugin.ir.links import Link, over, plus
 from anchorex_plugin.ir.source import Decision
 
 MAX_SCORES = 500_000_000
@@ -25,6 +26,8 @@ MAX_SCORES = 500_000_000
 
 _AVERAGE, _SUM = 0, 1
 _NONE, _SOFTMAX = 0, 1
+_NUMBERED = {b"AVERAGE": _AVERAGE, b"SUM": _SUM, b"NONE": _NONE, b"SOFTMAX": _SOFTMAX}
+_DEFAULTS = {"n_targets": 1, "post_transform": _NONE, "aggregate_function": _SUM}
 _SOFTMAX_BLUR = 1e-5
 
 
@@ -71,29 +74,44 @@ def classifier_votes(node: NodeProto, options: dict[str, Any], nodes: Nodes, sha
     return _select(votes, votes.target == 1)
 
 
-def ensemble_votes(node: NodeProto, options: dict[str, Any], nodes: Nodes, tail: Tail) -> Votes:
-    n_targets, transform = options["n_targets"], options.get("post_transform", _NONE)
-    aggregate = options.get("aggregate_function", _SUM)
+def ensemble_votes(node: NodeProto, options: dict[str, Any], nodes: Nodes, tail: Tail) -> tuple[Votes, Link]:
+    """Also the link from the sum to a single score, as the node returns it."""
+    n_targets, transform, aggregate = (options.get(name, default) for name, default in _DEFAULTS.items())
+    transform, aggregate = _NUMBERED.get(transform, transform), _NUMBERED.get(aggregate, aggregate)
+    base = floats(options, "base_values")
     expect(0 < n_targets <= len(nodes.weight) + 2**16, "its number of targets is out of range")
     if aggregate not in (_SUM, _AVERAGE):
         raise unsupported(node, "its aggregate_function must be SUM or AVERAGE")
-    if transform != _NONE and (transform != _SOFTMAX or tail.cut is not None):
+    if transform != _NONE and (transform != _SOFTMAX or tail.score is not None):
         raise unsupported(node, "its post_transform must be NONE or, in front of ArgMax, SOFTMAX")
-    divisor = len(nodes.roots) if aggregate == _AVERAGE else 1
-    # Any blur at all makes the IR allow for the rounding of a division.
-    blur = divisor * (_SOFTMAX_BLUR if transform == _SOFTMAX else 1e-30 * (divisor > 1))
-    votes = replace(_leaf_votes(nodes, np.arange(n_targets)), blur=blur, ties="last" if tail.last_wins else "first")
-    if tail.cut is None:
-        return votes
+    divisor, votes = len(nodes.roots) if aggregate == _AVERAGE else 1, _leaf_votes(nodes, np.arange(n_targets))
+    if tail.score is None:
+        if len(base):
+            raise unsupported(node, "it has base values in front of ArgMax")
+        # Any blur at all makes the IR allow for the rounding of a division.
+        blur = divisor * (_SOFTMAX_BLUR if transform == _SOFTMAX else 1e-30 * (divisor > 1))
+        return replace(votes, blur=blur, ties="last" if tail.last_wins else "first"), Link()
+    if n_targets > 1 and tail.cut is None:
+        raise unsupported(node, f"the graph returns its {n_targets} scores but no label")
     if n_targets > 1:
         raise unsupported(tail.deciding[-1], "it must compare a single score")
-    return replace(
-        votes, labels=np.array([False, True]), target=votes.target + 1, base=np.zeros(2), cut=tail.cut * divisor
-    )
+    expect(len(base) <= 1 and np.isfinite(base).all(), "its base values are not one finite number")
+    if divisor > 1:
+        return votes, Link((over(divisor, np.float32), plus(float(base.sum()), np.float32)))
+    return replace(votes, base=base.sum(keepdims=True)), Link()
 
 
-def tally(votes: Votes, shape: Shape, precision: type[np.floating]) -> tuple[np.ndarray, np.ndarray | None, Decision]:
-    """Each node's scores, each tree's class if it has just one, and the rule that compares the sums."""
+class Tally(NamedTuple):
+    scores: np.ndarray
+    """Each node's."""
+    targets: np.ndarray | None
+    """Each tree's class, if it has just one."""
+    decision: Decision
+    margin: np.ndarray | None = None
+    """As `Tree.margin`."""
+
+
+def tally(votes: Votes, shape: Shape, precision: type[np.floating]) -> Tally:
     n_nodes, n_classes, tree = len(shape.tree), len(votes.labels), shape.tree[votes.leaf]
     expect(np.isfinite([*votes.base, votes.cut]).all(), "a base value or cut-off is not a finite number")
     largest = np.zeros(shape.tree.max() + 1)
@@ -104,7 +122,7 @@ def tally(votes: Votes, shape: Shape, precision: type[np.floating]) -> tuple[np.
     cut = votes.cut * (np.arange(n_classes) == 1)
     targets = np.zeros(len(largest), np.intp)
     targets[tree] = votes.target
-    lone = len(largest) == 1 and not votes.blur
+    lone = len(largest) == 1 and n_classes > 1 and not votes.blur
     by_target = not lone and (targets[tree] == votes.target).all()
     if not by_target and n_nodes * n_classes > MAX_SCORES:
         raise UnsupportedModelError(f"The model's nodes times its classes exceed the limit of {MAX_SCORES:,}.")
@@ -114,15 +132,16 @@ def tally(votes: Votes, shape: Shape, precision: type[np.floating]) -> tuple[np.
         # Each leaf has one label, and a whole vote for it leaves no near-tie.
         sums = scores.astype(precision) + votes.base.astype(precision) + (cut[::-1] if votes.cut else 0)
         winner = sums.argmax(axis=1) if votes.ties == "first" else n_classes - 1 - sums[:, ::-1].argmax(axis=1)
-        return 1.0 * (winner[:, None] == np.arange(n_classes)), None, Decision([0.0] * n_classes)
+        margin = (scores.astype(precision) + votes.base.astype(precision))[:, -1] - np.float64(votes.cut)
+        return Tally(1.0 * (winner[:, None] == np.arange(n_classes)), None, Decision([0.0] * n_classes), margin)
 
     n_terms = np.bincount(targets).max() if by_target else len(largest)
     step = 2.0 ** max(int(np.frexp(total)[1]) - np.finfo(precision).nmant, -126)
     stable = bool(n_terms <= 2 or not (votes.weight % step).any())
-    decision = Decision(
-        (votes.base - cut).tolist(), precision, votes.ties if stable else "unstable", votes.blur, stable
-    )
-    return scores, targets if by_target else None, decision
+    # The sum is rounded with the whole base, of which the decision sees only what is left after the cut.
+    blur = votes.blur + float(np.finfo(precision).eps) * votes.cut * bool(votes.base.any())
+    decision = Decision((votes.base - cut).tolist(), precision, votes.ties if stable else "unstable", blur, stable)
+    return Tally(scores, targets if by_target else None, decision)
 
 
 def _leaf_votes(nodes: Nodes, labels: np.ndarray) -> Votes:

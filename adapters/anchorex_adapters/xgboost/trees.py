@@ -31,6 +31,8 @@ class TreeReader:
     def read(self, tree: dict[str, Any], target: int, weight: float) -> Tree:
         left, right = np.array(tree["left_children"], np.int64), np.array(tree["right_children"], np.int64)
         column, condition = np.array(tree["split_indices"], np.int64), np.array(tree["split_conditions"], np.float32)
+        if np.max(tree.get("split_type", 0), initial=0) > 1:
+            raise UnsupportedModelError("The XGBoost model has a type of split that anchorex does not know.")
         vectors = _leaf_vectors(tree, np.where(left == -1, right, 0))
         scores = (condition if vectors is None else vectors).astype(np.float64) * weight
 

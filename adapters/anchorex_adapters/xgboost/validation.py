@@ -6,9 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from anchorex_adapters._boosters import expect, expect_size
-from anchorex_adapters.xgboost.learner import Usage, count_outputs, read_learner, tree_model
-from anchorex_plugin.ir.errors import UnsupportedModelError
+from anchorex_adapters._boosters import Calls, expect_size
+from anchorex_adapters.xgboost.learner import (
+    Usage,
+    count_outputs,
+    dart_weights,
+    read_learner,
+    stored_values,
+    tree_model,
+)
+from anchorex_adapters.xgboost.objectives import gives_classes
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect
 from anchorex_plugin.ir.forest import flatten
 
 _MAX_CODE = 2**24
@@ -25,7 +33,8 @@ def validate(document: dict[str, Any], installed_version: str) -> None:
             f"{installed_version}. Upgrade xgboost."
         )
     learner = document["learner"]
-    model, n_outputs = tree_model(learner), count_outputs(learner)
+    is_regressor, weights = not gives_classes(learner), dart_weights(learner)
+    model, n_outputs = tree_model(learner), count_outputs(learner, is_regressor)
     trees, n_columns = model["trees"], int(learner["learner_model_param"]["num_feature"])
     expect(n_columns > 0, "it has no columns")
     for key in "feature_names", "feature_types":
@@ -33,7 +42,7 @@ def validate(document: dict[str, Any], installed_version: str) -> None:
     counts = {
         int(model["gbtree_model_param"]["num_trees"]),
         len(model["tree_info"]),
-        len(learner["gradient_booster"].get("weight_drop", trees)),
+        len(trees if weights is None else weights),
     }
     expect(counts == {len(trees)}, "its counts of trees disagree")
     expect([tree["id"] for tree in trees] == list(range(len(trees))), "its trees are out of order")
@@ -48,7 +57,7 @@ def validate(document: dict[str, Any], installed_version: str) -> None:
     expect_size(bits, _MAX_CATEGORY_BITS, "bits in its sets of categories")
     if "cats" in model:
         _validate_encoders(model["cats"], n_columns)
-    flatten(read_learner(learner, Usage("", np.asarray)))
+    flatten(read_learner(learner, Usage("", Calls(np.asarray, None, np.asarray), is_regressor)))
 
 
 def _validate_tree(tree: dict[str, Any], n_outputs: int, n_columns: int) -> None:
@@ -94,7 +103,9 @@ def _validate_encoders(cats: dict[str, Any], n_columns: int) -> None:
     expect(len(cats["sorted_idx"]) == starts[-1], fault)
     for encoder, start, size in zip(encoders, starts, sizes, strict=False):
         expect(sorted(cats["sorted_idx"][start : start + size]) == list(range(size)), fault)
-        expect(not size or "offsets" not in encoder or _are_offsets(encoder["offsets"], len(encoder["values"])), fault)
+        expect(
+            not size or "offsets" not in encoder or _are_offsets(encoder["offsets"], len(stored_values(encoder))), fault
+        )
 
 
 def _has_categories(tree: dict[str, Any]) -> bool:
