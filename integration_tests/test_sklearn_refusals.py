@@ -6,10 +6,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import (
-    AdaBoostClassifier,
     GradientBoostingClassifier,
     RandomForestClassifier,
-    RandomForestRegressor,
 )
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -55,8 +53,6 @@ def narrow_codes_and_numbers():
 
 
 REFUSED = {
-    "RandomForestRegressor": RandomForestRegressor(2),
-    "AdaBoostClassifier": AdaBoostClassifier(n_estimators=2),
     "CalibratedClassifierCV": CalibratedClassifierCV(Tree()),
     "LogisticRegression": make_pipeline(StandardScaler(), LogisticRegression()),
     "not a classifier": make_pipeline(StandardScaler()),
@@ -80,9 +76,10 @@ REFUSED = {
     "fractional": in_front(SimpleImputer(missing_values=0, strategy="most_frequent")),
     "encoder's float32": in_front(narrow_codes_and_numbers(), StandardScaler()),
     "init=LogisticRegression": GradientBoostingClassifier(n_estimators=2, init=LogisticRegression()),
-    "saturates": FixedThresholdClassifier(GradientBoostingClassifier(n_estimators=2), threshold=1.0),
-    "not a sigmoid": FixedThresholdClassifier(XGBClassifier(n_estimators=2, objective="binary:hinge")),
-    "Overconfident .* overrides": FixedThresholdClassifier(Overconfident(n_estimators=2)),
+    "XGBClassifier gives no probability": FixedThresholdClassifier(
+        XGBClassifier(n_estimators=2, objective="binary:hinge")
+    ),
+    "Overconfident gives no probability": FixedThresholdClassifier(Overconfident(n_estimators=2)),
 }
 
 

@@ -12,7 +12,6 @@ from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.features import Number
 from anchorex_plugin.ir.floats import above, below
-from anchorex_plugin.ir.forest import distinct_rows
 from anchorex_plugin.ir.intermediates import Binned, Intermediate, Rounded
 from anchorex_plugin.ir.probing import Prober, widest_domain, with_range
 from anchorex_plugin.ir.source import Source
@@ -89,22 +88,17 @@ def _cuts(prober: Prober, wanted: Mapping[int, np.ndarray], rounded: list[tuple[
         end = start.copy()
         for before, step in rounded:
             _clear_rounding(before, step, feature, end, way)
+        end = np.where(_jumps(prober, columns, bounds, start, end), start, end)
         sides.append(np.where(_all_agree(prober, columns, bounds, start, end, way), start, end))
-    return _merge_jumps(prober, columns, bounds, Cuts(feature, cut, *sides))
+    return Cuts(feature, cut, *sides)
 
 
-def _merge_jumps(prober: Prober, columns: np.ndarray, bounds: np.ndarray, cuts: Cuts) -> Cuts:
-    """One cut for the bounds that a column jumps across at once, by far more than it rounds."""
-    if not (above(cuts.last) < cuts.first).any():
-        return cuts
-    values = np.concatenate([cuts.cut, above(cuts.cut), cuts.last, cuts.first])
-    near, far = prober.outputs(np.tile(columns, 4), values).reshape(2, 2, -1)
-    clear = (np.abs(near - bounds) >= _ROUNDING * np.abs(near - far)).all(axis=0)
-    kept, number = distinct_rows((columns, cuts.cut, np.where(clear, -1, np.arange(len(columns)))))
-    merged = Cuts(*(part[kept] for part in cuts))
-    np.minimum.at(merged.last, number, cuts.last)
-    np.maximum.at(merged.first, number, cuts.first)
-    return merged
+def _jumps(prober: Prober, columns: np.ndarray, bounds: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Whether the column lands much further from the bound than rounding can move it, as after a repeated quantile."""
+    jumps = start != end
+    near, far = np.split(prober.outputs(np.tile(columns[jumps], 2), np.append(start[jumps], end[jumps])), 2)
+    jumps[jumps] = (near != far) & (np.abs(near - bounds[jumps]) > _ROUNDING * np.abs(near - far))
+    return jumps
 
 
 def _clear_rounding(before: Prober, step: Prober, feature: np.ndarray, values: np.ndarray, way: int) -> None:

@@ -138,4 +138,6 @@ def _predict(model: Any, prediction_type: str, rows: Any) -> np.ndarray:
 
 
 def _stamp(model: Any) -> int:
-    return zlib.crc32(model._serialize_model())
+    """Not of the serialized model, whose bytes change when it is pickled."""
+    settings = model.get_scale_and_bias(), model.feature_names_, sorted(dict(model.get_metadata()).items())
+    return zlib.crc32(model.get_leaf_values().tobytes() + repr(settings).encode())
