@@ -2,8 +2,10 @@
 
 import pickle
 
+import lightgbm
 import numpy as np
 import pytest
+import xgboost
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
@@ -54,3 +56,28 @@ def test_a_change_that_leaves_the_model_the_same_is_let_through():
     explainer = AnchoredExplainer(model, X, y)
     model.fit(X, y).set_params(max_depth=1)
     assert (pickle.loads(pickle.dumps(explainer)).predict(X) == model.predict(X)).all()
+
+
+def test_a_booster_that_is_updated_in_place_is_noticed():
+    matrix = xgboost.DMatrix(X, y)
+    first = xgboost.train({"objective": "binary:logistic"}, matrix, 2)
+    options = {"objective": "binary", "verbose": -1}
+    second = lightgbm.train(options, lightgbm.Dataset(X, y), 2, keep_training_booster=True)
+    for booster, update in (first, lambda: first.update(matrix, 2)), (second, second.update):
+        explainer = AnchoredExplainer(booster, X)
+        assert explainer(X[:1])[0].exists
+        assert pickle.loads(pickle.dumps(explainer))(X[:1])[0].exists
+        update()
+        for stale in explainer, pickle.loads(pickle.dumps(explainer)):
+            with pytest.raises(ModelError, match="fitted or changed since"):
+                stale(X[:1])
+
+
+def test_a_refit_is_judged_under_the_cutoffs_and_names():
+    model = MODELS["boosting"]().set_params(random_state=0).fit(X, y)
+    explainer = AnchoredExplainer(model, X, cutoffs=[0.4, 0.6], class_names=["low", "mid", "high"])
+    model.fit(X, y)
+    assert set(explainer.predict(X)) == {"low", "high"}
+    model.fit(X, 1 - y)
+    with pytest.raises(ModelError, match="fitted or changed since"):
+        explainer.predict(X)

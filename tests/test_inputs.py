@@ -6,8 +6,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from anchorex_plugin import AnchoredExplainer, AnchorexError, InputError, ModelError, UnsupportedModelError
 from anchorex_plugin.reading import find_columns
@@ -23,7 +23,7 @@ forest = RandomForestClassifier(5, random_state=0).fit(X, y)
         (RandomForestClassifier(), ModelError, "RandomForestClassifier is not fitted"),
         (RandomForestClassifier, UnsupportedModelError, "not supported"),
         (LogisticRegression().fit(X, y), UnsupportedModelError, "LogisticRegression"),
-        (RandomForestRegressor(2).fit(X, X["age"]), UnsupportedModelError, "RandomForestRegressor"),
+        (LinearRegression().fit(X, X["age"]), UnsupportedModelError, "LinearRegression"),
         (RandomForestClassifier(2).fit(X, np.column_stack([y, y])), UnsupportedModelError, "output"),
         (forest.predict, UnsupportedModelError, "method is not supported"),
         (None, UnsupportedModelError, "NoneType"),

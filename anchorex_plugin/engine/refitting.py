@@ -24,7 +24,12 @@ class RefitGuard:
 
     def __getstate__(self) -> dict[str, Any]:
         """Some parts are native handles, which do not pickle. A copy reads its estimator again on first use."""
-        return vars(self) | {"_parts": _parts(None)}
+        return vars(self) | {"_parts": _parts(None), "_stamp": self._take_stamp() == self._stamp}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy of a model may have another stamp, so the state says only whether the old one still held."""
+        vars(self).update(state)
+        self._stamp = self._take_stamp() if state["_stamp"] else object()
 
     def expect_unchanged(self) -> None:
         parts, changed = _parts(self._model), self._take_stamp() != self._stamp

@@ -6,6 +6,8 @@ from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
 import numpy as np
 
+from anchorex_plugin.ir.floats import below
+
 _SHARE_MOVED = 0.02
 
 
@@ -20,11 +22,20 @@ def rounded_quartiles(scores: np.ndarray) -> tuple[float, ...]:
 
 
 def _shorten(cutoff: float, ordered: np.ndarray) -> float:
-    """The fewest digits, from two up, that move hardly any score to another band."""
+    """The fewest digits, from two up, that move hardly any score to another band, and are no score themselves.
+
+    The band of a score at a cut-off can hang on rounding, and then it has no rule.
+    """
     n_below = int(ordered.searchsorted(cutoff))
-    for digits in range(2, 17):
+    # Just under zero there is no short number.
+    under = repr(float(below(cutoff) if cutoff or not n_below else ordered[n_below - 1] / 2))
+    for digits in range(2, 10):
         for rounding in ROUND_HALF_EVEN, ROUND_FLOOR:
-            short = float(Context(digits, rounding).create_decimal(repr(cutoff)))
-            if abs(ordered.searchsorted(short) - n_below) <= _SHARE_MOVED * min(len(ordered), 4 * n_below):
+            short = float(Context(digits, rounding).create_decimal(under))
+            n_moved, is_score = (
+                abs(ordered.searchsorted(short) - n_below),
+                np.isclose(ordered, short, 1e-10, 1e-300).any(),
+            )
+            if n_moved <= _SHARE_MOVED * min(len(ordered), 4 * n_below) and not is_score:
                 return short
     return cutoff
