@@ -133,6 +133,7 @@ class Rule:
     objective: Literal["anchored", "shortest"]
     shortest: bool
     avoid: tuple[Hashable, ...]
+    unneeded: tuple[Hashable, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ class References:
     labels: np.ndarray
     """As objects: for rules the user's own labels, and for reasons the model's."""
     index: Any
+    predicted: bool = False
+    """The labels are the model's own predictions."""
 
     def __repr__(self) -> str:
         return f"<References: {counted(len(self.table), 'row')}>"

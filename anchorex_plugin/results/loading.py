@@ -153,8 +153,8 @@ def _rule(entry: saved.Rule, document: saved.Document, **shared: Any) -> Rule:
             exact = replace(exact, low=short.low, high=short.high)
         rounded.append(exact)
     evidence = entry.evidence and from_entry(entry.evidence, Evidence)
-    digest = Digest(entry.n_references, tuple(rounded))
-    return from_entry(entry, Rule, **shared, **sets, evidence=evidence, saved_digest=digest)
+    digest, in_reason = Digest(entry.n_references, tuple(rounded)), document.kind == "reason"
+    return from_entry(entry, Rule, **shared, **sets, evidence=evidence, saved_digest=digest, in_reason=in_reason)
 
 
 def _reason(entry: saved.Reason, **shared: Any) -> Reason:

@@ -65,6 +65,10 @@ class Rule(Conjunction):
     shortest: bool = False
     """Proven to have the fewest features. Only `objective="shortest"` tries."""
     avoid: tuple[Hashable, ...] = ()
+    unneeded: tuple[Hashable, ...] = ()
+    """Features whose condition only keeps out references with another label: without any one, the proof stands."""
+    in_reason: bool = False
+    """The rule is a reason's proof, so `k_bound` and `minimal` are about the rules inside that reason."""
     stats: Stats = field(default_factory=Stats)
     saved_digest: Digest | None = None
     """Stands in for `references` in a loaded rule."""
