@@ -66,6 +66,16 @@ def test_no_rule_is_wrong_where_a_step_falls_between_floats(flatness):
     assert rules[5].covers(probes)[-1]
 
 
+def test_a_row_among_undecided_floats_gets_the_models_label_and_no_false_rule():
+    rows = pd.DataFrame({"x": np.linspace(1, 9, 17)})
+    model = in_front(shaky(20_000), rows=rows, labels=rows.x > 2.2)
+    (cut,) = (atom.value for atom in read_model(model).conditions if atom.test == "<=")
+    near = pd.DataFrame({"x": from_rank(to_rank(np.array([cut])) + np.arange(-10, 10))})
+    explainer = AnchoredExplainer(model, pd.concat([rows, near]))
+    np.testing.assert_array_equal(explainer.predict(near), model.predict(near))
+    assert not any(rule.exists for rule in explainer(near))
+
+
 def test_a_mapping_that_reaches_among_undecided_floats_is_not_proven():
     rows = pd.DataFrame({"x": np.linspace(1, 9, 17)})
     model = in_front(shaky(50), rows=rows, labels=rows.x > 2.2)

@@ -159,5 +159,7 @@ def _is_monotone(values: np.ndarray) -> bool:
 
 
 def within(values: np.ndarray, override: Override) -> np.ndarray:
-    low, high = np.reshape(override.ranges, (-1, 2)).T
-    return np.any((values[:, None] >= low) & (values[:, None] <= high), axis=1)
+    ranges = np.reshape(override.ranges, (-1, 2))
+    low, high = np.sort(ranges[ranges[:, 0] <= ranges[:, 1]], axis=0).T
+    # A value is in a range if more ranges start by it than end before it.
+    return low.searchsorted(values, side="right") > high.searchsorted(values)

@@ -12,6 +12,7 @@ from anchorex_adapters.catboost.document import Above, Counter, Document, Equals
 from anchorex_plugin.ir.errors import UnsupportedModelError
 
 MAX_COMBINATIONS = 1 << 22
+MAX_COMBINATIONS_IN_ALL = 1 << 27
 _MULTIPLIER = 0x4906BA494954CB65
 
 
@@ -30,13 +31,18 @@ def known_hashes(document: Document) -> dict[int, np.ndarray]:
             known[split.column].add(split.hash)
     hashes = {j: np.array(sorted(known[j]), np.int64) for j in document.categories}
     # CatBoost adds one category at a time to a combination, so the keys of shorter ones give all but the last.
+    work = 0
     for counter in sorted(document.counters, key=lambda own: sum(isinstance(x, Hash) for x in own.elements)):
+        left = _unexplained(counter, hashes)
         for i, element in enumerate(counter.elements):
-            if isinstance(element, Hash) and len(left := _unexplained(counter, hashes)):
-                found = _solve(counter, left, i, hashes)
+            if isinstance(element, Hash) and len(left) and len(found := _solve(counter, left, i, hashes)):
                 hashes[element.column] = np.union1d(hashes[element.column], found)
-        if len(_unexplained(counter, hashes)):
+                left = _unexplained(counter, hashes)
+        if len(left):
             raise too_large("in keys whose levels cannot be told from the rest of the model")
+        work += prod(len(hashes[x.column]) if isinstance(x, Hash) else 2 for x in counter.elements)
+        if work > MAX_COMBINATIONS_IN_ALL:
+            raise too_large(f"and have over {MAX_COMBINATIONS_IN_ALL:,} combinations of levels in all")
     return hashes
 
 
@@ -50,7 +56,8 @@ def table(counter: Counter, hashes: dict[int, np.ndarray]) -> np.ndarray:
 
 
 def _unexplained(counter: Counter, hashes: dict[int, np.ndarray]) -> np.ndarray:
-    return counter.keys[~np.isin(counter.keys, _keys(counter.elements, hashes))]
+    keys = np.sort(np.append(_keys(counter.elements, hashes), ~np.uint64(0)))
+    return counter.keys[keys[keys.searchsorted(counter.keys)] != counter.keys]
 
 
 def _keys(elements: Iterable[Above | Equals | Hash | None], hashes: dict[int, np.ndarray]) -> np.ndarray:

@@ -67,6 +67,7 @@ class Counter:
     keys: np.ndarray
     values: np.ndarray
     """The float32 value for each key, and last for any other."""
+    borders: list[float]
 
 
 class Document:
@@ -94,7 +95,7 @@ class Document:
                 for own in self._categories
                 for x in own.get("values") or ()
             ),
-            *(("OnlineCtr", CounterAbove(i, _float32(x))) for i, own in enumerate(counters) for x in own["borders"]),
+            *(("OnlineCtr", CounterAbove(i, x)) for i, own in enumerate(self.counters) for x in own.borders),
         ]
         self.scale, bias = content["scale_and_bias"]
         self.bias: list[float] = np.atleast_1d(bias).astype(float).tolist() or [0.0]
@@ -158,7 +159,8 @@ class Document:
         prior, weight, shift, scale = map(np.float32, settings)
         with np.errstate(all="ignore"):
             values = ((np.float32(count) + prior) / (np.float32(total) + weight) + shift) * scale
-        return Counter(tuple(map(self._element, entry["elements"])), keys[order], np.asarray(values))
+        elements = tuple(map(self._element, entry["elements"]))
+        return Counter(elements, keys[order], np.asarray(values), list(map(_float32, entry["borders"])))
 
     def _split(self, entry: dict[str, Any]) -> Above | Equals | CounterAbove:
         expect_known(entry, _SPLIT, "A CatBoost split")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class TreeReader:
         self._borders: list[dict[float, int]] = [{} for _ in range(document.width)]
         for split in sorted({split for _, split in document.splits if isinstance(split, Above)}):
             self._borders[split.column][split.border] = len(self._borders[split.column])
-        self._diagrams: dict[Any, Any] = {}
+        self._diagrams: dict[CounterAbove, Any] = {}
         self._room = MAX_FORKS
 
     def read(self, n_classes: int) -> list[Tree]:
@@ -58,7 +59,7 @@ class TreeReader:
         open_cells = [-1] * self.document.width
         first: dict[bytes, int] = {}
         same = [~first.setdefault(leaf.tobytes(), i) for i, leaf in enumerate(leaves)]
-        diagram_of, room = self._diagram, 3 * self._room
+        diagram_of, room = lru_cache(None, typed=True)(self._diagram), 3 * self._room
 
         def grow(fork: Any, diagram: Any) -> int:
             """The position of a new fork, or the complement of a leaf's."""
@@ -102,14 +103,14 @@ class TreeReader:
 
     def _diagram(self, split: Above | Equals | CounterAbove) -> Any:
         """Forks of tests that end in the split's outcome."""
-        key = type(split), split
-        if key not in self._diagrams:
-            if isinstance(split, CounterAbove):
-                counter = self.document.counters[split.counter]
-                self._diagrams[key] = self._divide(table(counter, self.hashes) > split.border, counter.elements)
-            else:
-                self._diagrams[key] = Fork(self._test_of(split), False, True)
-        return self._diagrams[key]
+        if not isinstance(split, CounterAbove):
+            return Fork(self._test_of(split), False, True)
+        if split not in self._diagrams:
+            counter = self.document.counters[split.counter]
+            values = table(counter, self.hashes)
+            for border in counter.borders:
+                self._diagrams[CounterAbove(split.counter, border)] = self._divide(values > border, counter.elements)
+        return self._diagrams[split]
 
     def _divide(self, outcomes: np.ndarray, elements: tuple[Above | Equals | Hash, ...]) -> Any:
         if outcomes.all() or not outcomes.any():

@@ -30,6 +30,8 @@ def put_behind(steps: Sequence[Any], inner: Source, model: Any, core: Any) -> So
         predict = OnTable(model.predict, inner.names, typed, inner.quirks.absent)
         return replace(inner, predict=predict)
 
+    if inner.intermediates:
+        raise UnsupportedModelError(f"{inner.description} has steps of its own. Put all steps in one Pipeline.")
     trace = Trace(follower_of)
     # A step of the user's own may not record its input. It gives a column for each, so the next step knows.
     first = next((step for step in steps if hasattr(step, "n_features_in_")), None)
