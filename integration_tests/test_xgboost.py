@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -170,7 +171,8 @@ def test_frames_are_recoded_by_value(levels, tmp_path):
 def test_an_unseen_level_is_outside_the_domain():
     model, frame = with_levels(["a", "c", "e"])
     rows = frame[:2].assign(c=pd.Categorical(["b", "c"]))
-    assert model.predict(rows).tolist() == [1, 1]  # XGBoost reads "b" as "c"
+    with suppress(xgboost.core.XGBoostError):  # later releases reject it
+        assert model.predict(rows).tolist() == [1, 1]  # XGBoost reads "b" as "c"
     ir = read_model(model)
     assert ir.theory.admits(ir.theory.encode(read_rows(rows, ir.theory).table)).tolist() == [False, True]
     assert not accepts_levels(ir.source, ir.theory, 1, ["b"])
@@ -187,7 +189,8 @@ def test_levels_that_are_a_reversed_view_are_refused():
 def test_an_unused_non_ascii_level_that_shifts_the_others_is_refused():
     model, frame = with_levels(["b", "c", "d"])
     rows = frame.assign(c=frame["c"].cat.set_categories(["aé", "b", "c", "d"]))
-    assert (model.predict(rows) != model.predict(frame)).any()
+    with suppress(xgboost.core.XGBoostError):  # later releases reject it
+        assert (model.predict(rows) != model.predict(frame)).any()
     with pytest.raises(InputError, match="non-ASCII"):
         labels_of(model, rows)
 

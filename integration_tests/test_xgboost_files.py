@@ -1,4 +1,4 @@
-"""XGBoost files that are damaged, or not classifiers."""
+"""XGBoost files that are damaged or unusual."""
 
 import json
 from functools import reduce

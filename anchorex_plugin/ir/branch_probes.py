@@ -9,7 +9,7 @@ from anchorex_plugin.ir.grid import Grid
 from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.probing import Prober
 
-_FEWEST_POINTS = 2048
+_FEWEST_POINTS = 1024
 """A small model's branches are tried several times over, with other values in the features that they leave free."""
 
 

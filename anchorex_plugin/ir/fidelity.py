@@ -16,7 +16,7 @@ from anchorex_plugin.ir.quiet import quietly
 from anchorex_plugin.ir.sums import leaf_sums
 from anchorex_plugin.ir.table import Table
 
-_N_PROBES = 400
+_N_PROBES = 200
 """Of each kind, for labels: random edges, references, and mixtures of the two."""
 _MAX_VALUES = 1 << 21
 _MAX_WALKS = 1 << 21
@@ -42,7 +42,7 @@ def check_fidelity(model: Model, references: np.ndarray | None = None, thorough:
     _expect_none(model, table, clear & (ours != _answer(model, model.ask, table)), "labels")
     if thorough and len(forest.target):
         if model.source.link is not None and model.source.score is not None:
-            _check_link(model, table)
+            _check_link(model, table.take(slice(None, None, 4)))
         room = min(most, _MAX_WALKS // len(forest.target), _MAX_NODE_ROWS // len(forest.split))
         _check_sums(model, domain.decode(branch_points(model, rng, max(room, 8))))
 

@@ -19,10 +19,20 @@ from .case import Case, need, random_frame
 from .sklearn import pick
 
 _FOLDER = tempfile.TemporaryDirectory()
-_XGBOOST = ["squarederror", "squaredlogerror", "pseudohubererror", "absoluteerror", "quantileerror", "logistic"]
-_XGBOOST = [f"reg:{name}" for name in (*_XGBOOST, "gamma", "tweedie")] + ["count:poisson", "survival:cox"]
-_LIGHTGBM = ["regression", "regression_l1", "huber", "fair", "quantile", "mape", "poisson", "gamma", "tweedie"]
-_LIGHTGBM += ["cross_entropy", "cross_entropy_lambda"]
+_LOSSES = ["squarederror", "squaredlogerror", "pseudohubererror", "absoluteerror", "quantileerror", "logistic"]
+XGBOOST_OBJECTIVES = [f"reg:{name}" for name in (*_LOSSES, "gamma", "tweedie")] + ["count:poisson", "survival:cox"]
+LIGHTGBM_OBJECTIVES = [
+    "regression",
+    "regression_l1",
+    "huber",
+    "fair",
+    "quantile",
+    "mape",
+    "poisson",
+    "gamma",
+    "tweedie",
+]
+LIGHTGBM_OBJECTIVES += ["cross_entropy", "cross_entropy_lambda"]
 
 
 def banded(rng, model, score, X, y, classes=None):
@@ -74,7 +84,7 @@ def _histogram_regressor(rng):
 
 
 def _xgboost_regressor(rng, objective=None):
-    objective = objective or pick(rng, *_XGBOOST)
+    objective = objective or pick(rng, *XGBOOST_OBJECTIVES)
     options = pick(rng, {}, {}, {"booster": "dart", "rate_drop": 0.5}, {"num_parallel_tree": 2})
     options |= {"quantile_alpha": 0.3} if "quantile" in objective else {}
     shared = {"max_depth": 3, "min_child_weight": 0, "learning_rate": 0.6, "n_jobs": 1, "enable_categorical": True}
@@ -84,7 +94,7 @@ def _xgboost_regressor(rng, objective=None):
 def _lightgbm_regressor(rng, objective=None):
     options = pick(rng, {}, {"reg_sqrt": True}, {"boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1})
     options |= {"min_child_samples": 3, "min_data_in_bin": 1, "min_data_per_group": 2, "n_jobs": 1, "verbose": -1}
-    objective = objective or pick(rng, *_LIGHTGBM)
+    objective = objective or pick(rng, *LIGHTGBM_OBJECTIVES)
     return lightgbm.LGBMRegressor(n_estimators=3, num_leaves=5, learning_rate=0.6, objective=objective, **options)
 
 

@@ -140,4 +140,5 @@ def _booster_calls(booster: Any, document: Document) -> Calls:
 
 
 def _stamp(booster: Any) -> int:
-    return zlib.crc32(booster.model_to_string().encode())
+    """The parameters after the trees play no part, and loading rewrites them."""
+    return zlib.crc32(booster.model_to_string().partition("\nend of trees")[0].encode())

@@ -92,7 +92,9 @@ def read_proto(model: Any, width: int = 0) -> Source:
     is_binary = len(votes.labels) == 2
     if not is_classifier or (is_binary and nodes.weight_class.any()):
         return source
-    return with_probabilities(source, graph, classifier_link(graph, options, nodes.weight, is_binary), runner, votes)
+    return with_probabilities(
+        source, graph, classifier_link(graph, trace, options, nodes.weight, is_binary), runner, votes
+    )
 
 
 def _least_width(graph: Graph, nodes: Nodes) -> int:

@@ -57,12 +57,14 @@ def probability_chain(graph: Graph, trace: Trace) -> Chain | None:
     return sigmoids[0] if len(sigmoids) == 1 else None
 
 
-def classifier_link(graph: Graph, options: dict[str, Any], weights: np.ndarray, binary: bool) -> Link | None:
+def classifier_link(
+    graph: Graph, trace: Trace, options: dict[str, Any], weights: np.ndarray, binary: bool
+) -> Link | None:
     """If a classifier's scores are probabilities and the graph returns them as they are: the link, for two classes."""
     passed_on = set(graph.ensemble.output[1:]) - {""}
     for node in graph.behind:
         if passed_on.intersection(node.input):
-            if not (operator(node) in ("Identity", "ZipMap") or _is_float_cast(node)):
+            if not (operator(node) in ("Identity", "ZipMap") or _is_float_cast(node) or _times_one(graph, trace, node)):
                 return None
             passed_on.update(node.output)
     transform, signed = options.get("post_transform", b"NONE"), bool((weights < 0).any())
@@ -71,6 +73,12 @@ def classifier_link(graph: Graph, options: dict[str, Any], weights: np.ndarray, 
     if transform == (b"LOGISTIC" if binary else b"SOFTMAX") and (signed or not binary):
         return Link((_SIGMOID,), is_probability=True)
     return Link(is_probability=True) if transform == b"NONE" and not signed else None
+
+
+def _times_one(graph: Graph, trace: Trace, node: NodeProto) -> bool:
+    is_product = operator(node) == "Mul" and len(node.input) == 2 and node.input[1] in graph.initializers
+    with reading(node):
+        return is_product and trace.constant(node, 1).ravel().tolist() == [1]
 
 
 def _is_float_cast(node: NodeProto) -> bool:
