@@ -71,7 +71,7 @@ def test_a_row_among_undecided_floats_gets_the_models_label_and_no_false_rule():
     model = in_front(shaky(20_000), rows=rows, labels=rows.x > 2.2)
     (cut,) = (atom.value for atom in read_model(model).conditions if atom.test == "<=")
     near = pd.DataFrame({"x": from_rank(to_rank(np.array([cut])) + np.arange(-10, 10))})
-    explainer = AnchoredExplainer(model, pd.concat([rows, near]))
+    explainer = AnchoredExplainer(model, rows)
     np.testing.assert_array_equal(explainer.predict(near), model.predict(near))
     assert not any(rule.exists for rule in explainer(near))
 
