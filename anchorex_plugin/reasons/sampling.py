@@ -16,7 +16,7 @@ from anchorex_plugin.ir.features import Feature, Number
 from anchorex_plugin.reasons.influence import Influence, Labeller, measure_influence
 
 _SAMPLE_SIZE, _MOST_REAL, _N_FAR = 20_000, 5000, 3000
-_WEIGHT_REAL, _WEIGHT_NEAR, _WEIGHT_FAR = 0.1, 0.75, 0.15
+_WEIGHT_REAL, _WEIGHT_NEAR, _WEIGHT_FAR = 0.15, 0.77, 0.08
 _NEIGHBOURS = 35
 _LEVELS_COMPARED = 30
 _VALUES_PER_CALL = 1 << 22

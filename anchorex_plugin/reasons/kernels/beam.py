@@ -10,7 +10,6 @@ from anchorex_plugin.reasons.kernels.refitting import (
     MOST_STRICT,
     NO_SCORE,
     TRIAL,
-    USUALLY_STRICT,
     Fitting,
     errors,
     fit,
@@ -25,8 +24,7 @@ _N_PARENTS, _N_CHILDREN = 5, 11
 _PARENTS = TRIAL + 1
 _CHILDREN = _PARENTS + _N_PARENTS
 _END = _CHILDREN + _N_CHILDREN
-_SHORTFALL_COST = 2.0
-"""Lower than in the final score, as later conditions can still make up for it."""
+_FIRST_STRICTNESS, _SECOND_STRICTNESS = 0.55, 0.8
 
 
 class Beam(State):
@@ -60,24 +58,44 @@ def search(beam: Beam) -> int:
 @kernel
 def _search(beam: Beam) -> int:
     fitting, pool = beam.fitting, beam.fitting.pool
-    pool.sizes[_PARENTS], pool.scores[BEST], n_parents = 0, NO_SCORE, 1
-    for size in range(1, pool.width + 1):
-        for child in range(_CHILDREN, _END):
-            pool.scores[child] = NO_SCORE
-        for parent in range(_PARENTS, _PARENTS + n_parents):
-            _extend(beam, parent)
-        n_parents = _select_parents(fitting)
-        if pool.sizes[BEST] < size and errors(fitting, BEST) <= 1:
-            break
+    pool.scores[BEST] = NO_SCORE
+    _grow(beam, _FIRST_STRICTNESS)
+    if errors(fitting, BEST) > 1:
+        # Where the goal is hard to reach, start again with narrower conditions, then try to exchange each feature.
+        _grow(beam, _SECOND_STRICTNESS)
+        n_parents = min(pool.sizes[BEST], _N_PARENTS)
+        for i in range(n_parents):
+            copy_candidate(pool, _PARENTS + i, BEST, i)
+        _advance(beam, n_parents, _SECOND_STRICTNESS)
     copy_candidate(pool, _PARENTS, BEST, -1)
-    refit(fitting, _PARENTS, 5)
+    refit(fitting, _PARENTS, _FIRST_STRICTNESS, 5)
     while _drop_a_condition(beam):
         pass
     return pool.sizes[BEST]
 
 
 @kernel
-def _extend(beam: Beam, parent: int) -> None:
+def _grow(beam: Beam, strictness: float) -> None:
+    pool = beam.fitting.pool
+    pool.sizes[_PARENTS], n_parents = 0, 1
+    for size in range(1, pool.width + 1):
+        n_parents = _advance(beam, n_parents, strictness)
+        if pool.sizes[BEST] < size and errors(beam.fitting, BEST) <= 1:
+            break
+
+
+@kernel
+def _advance(beam: Beam, n_parents: int, strictness: float) -> int:
+    """Replace the parents by their best children. Returns how many."""
+    for child in range(_CHILDREN, _END):
+        beam.fitting.pool.scores[child] = NO_SCORE
+    for parent in range(_PARENTS, _PARENTS + n_parents):
+        _extend(beam, parent, strictness)
+    return _select_parents(beam.fitting, strictness)
+
+
+@kernel
+def _extend(beam: Beam, parent: int, strictness: float) -> None:
     """Try each further feature, and keep the best children."""
     fitting, pool = beam.fitting, beam.fitting.pool
     size = pool.sizes[parent]
@@ -91,12 +109,18 @@ def _extend(beam: Beam, parent: int) -> None:
             copy_candidate(pool, TRIAL, parent, -1)
             pool.sizes[TRIAL] = size + 1
             fit(fitting, TRIAL, size, feature, histogram, MOST_STRICT)
-            fit(fitting, TRIAL, size, feature, histogram, USUALLY_STRICT)
-            pool.scores[TRIAL] = score(fitting, TRIAL, _SHORTFALL_COST)
+            fit(fitting, TRIAL, size, feature, histogram, strictness)
+            pool.scores[TRIAL] = _promise(fitting, TRIAL, strictness)
             rival = _rival(fitting)
             helps = pool.agreeing[TRIAL] > 0 and pool.disagreeing[TRIAL] < 0.999 * pool.disagreeing[parent]
             if helps and pool.scores[TRIAL] > pool.scores[rival]:
                 copy_candidate(pool, rival, TRIAL, -1)
+
+
+@kernel
+def _promise(fitting: Fitting, candidate: int, strictness: float) -> float:
+    """A score for the beam. At a low strictness it forgives a shortfall, which later conditions may make up for."""
+    return score(fitting, candidate, 1.33 * strictness / (1 - strictness))
 
 
 @kernel
@@ -126,12 +150,12 @@ def _rival(fitting: Fitting) -> int:
 
 
 @kernel
-def _select_parents(fitting: Fitting) -> int:
+def _select_parents(fitting: Fitting, strictness: float) -> int:
     pool = fitting.pool
     for child in range(_CHILDREN, _END):
         if pool.scores[child] > NO_SCORE:
-            refit(fitting, child, 2)
-            pool.scores[child] = score(fitting, child, _SHORTFALL_COST)
+            refit(fitting, child, strictness, 2)
+            pool.scores[child] = _promise(fitting, child, strictness)
     for n_selected in range(_N_PARENTS):
         best = _CHILDREN
         for child in range(_CHILDREN, _END):

@@ -18,11 +18,11 @@ from anchorex_plugin.reasons.kernels.histograms import BinnedSample, find_rows, 
 BEST, TRIAL = 0, 1
 """The candidates that hold the best so far and the one being refitted."""
 NO_SCORE = -1e300
-LEAST_STRICT, USUALLY_STRICT, MOST_STRICT = 0.25, 0.6, 0.85
+LEAST_STRICT, MOST_STRICT = 0.25, 0.85
 _FEATURE_COST = 0.07
-_UNSEEN_ERRORS = 0.1
+_UNSEEN_ERRORS = 0.18
 """The disagreeing weight that any candidate is presumed to have, so that none wins by covering almost nothing."""
-_MARGIN_WORTH = 0.5
+_MARGIN_WORTH = 0.45
 """A candidate that only just reaches the goal misses it on half of new samples. Having no errors is worth this."""
 _SHORTFALL_COST = 4.0
 
@@ -96,10 +96,10 @@ def fit(fitting: Fitting, candidate: int, position: int, feature: int, histogram
 
 
 @kernel
-def refit(fitting: Fitting, candidate: int, n_rounds: int) -> None:
-    """Refit at the usual strictness, then look for a better score by bisecting the strictness on a copy."""
+def refit(fitting: Fitting, candidate: int, strictness: float, n_rounds: int) -> None:
+    """Refit at one strictness, then look for a better score by bisecting the strictness on a copy."""
     take_in_hand(fitting, candidate)
-    low, strictness, high = LEAST_STRICT, USUALLY_STRICT, MOST_STRICT
+    low, high = LEAST_STRICT, MOST_STRICT
     _refit_each(fitting, candidate, strictness)
     copy_candidate(fitting.pool, TRIAL, candidate, -1)
     for _ in range(n_rounds):
