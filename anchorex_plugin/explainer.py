@@ -22,7 +22,6 @@ from anchorex_plugin.engine.rules import find_rule, to_explanation
 from anchorex_plugin.engine.tree_reasons import conditions_per_row, predicted_by_trees, prove_reasons, tree_subject
 from anchorex_plugin.ir.bands import with_bands
 from anchorex_plugin.ir.builder import Builder
-from anchorex_plugin.ir.conditions import Condition
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.registry import read_source
@@ -119,7 +118,8 @@ class AnchoredExplainer:
         _expect_one_of("objective", objective, "anchored", "shortest")
         if k is not None and not (isinstance(k, Integral) and k >= 0):
             raise InputError(f"k must be None or a whole number from 0 up, not {k!r}.")
-        return self._rules(X, avoid, time_limit, n_jobs, progress, k=k, objective=objective, widen=widen)
+        questions = self._pose(X, avoid, time_limit, k=k, objective=objective, widen=widen)
+        return answer(questions, find_rule, partial(to_explanation, self._cache), self._keep, n_jobs, progress)
 
     def reasons(
         self,
@@ -198,20 +198,6 @@ class AnchoredExplainer:
 
         return compare(self, explanation, shap_values, _seconds(time_limit))
 
-    def _rules(
-        self,
-        X: Any,
-        avoid: Iterable[Hashable],
-        time_limit: float | None,
-        n_jobs: int | None,
-        progress: bool | str,
-        within: Sequence[tuple[Condition, ...]] | None = None,
-        **options: Any,
-    ) -> AnchoredExplanation:
-        """With `within`, each row's most anchored rule inside its own conditions."""
-        questions = self._pose(X, avoid, time_limit, within=within, **options)
-        return answer(questions, _solve, partial(to_explanation, self._cache), self._keep, n_jobs, progress)
-
     def _pose(self, X: Any, avoid: Iterable[Hashable], time_limit: float | None, **options: Any) -> Questions[Question]:
         self._guard.expect_unchanged()
         rows, schema = self._cache.inputs.read(X)
@@ -219,10 +205,6 @@ class AnchoredExplainer:
 
     def _keep(self, finished: AnchoredExplanation | Contrasts | Reasons) -> None:
         self.interrupted = finished
-
-
-def _solve(*arguments: Any) -> Any:
-    return find_rule(*arguments)
 
 
 def _seconds(time_limit: Any) -> float | None:

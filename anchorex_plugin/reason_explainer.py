@@ -51,7 +51,7 @@ class ReasonExplainer:
         # One more class stands for any label that no reference gets.
         finder = ReasonFinder(domain, domain.encode(table), classes, n_classes + 1, label)
         self.references = References(
-            table, np.fromiter(classifier.output.classes, object)[classes], box.references.index
+            table, np.fromiter(classifier.output.classes, object)[classes], box.references.index, predicted=True
         )
         # Results keep only the columns that matter, so that a saved one holds no names or account numbers.
         missing = domain.missing & {feature.name for feature in finder.influential}

@@ -1,14 +1,23 @@
 """The most anchored rule inside some conditions, as a reason's proof is, against brute force."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from anchorex_plugin import InputError
+from anchorex_plugin.engine.batch import answer
+from anchorex_plugin.engine.rules import find_rule, to_explanation
 from anchorex_plugin.ir.conditions import Interval, Levels
 from anchorex_plugin.ir.features import Number
 
 from .brute_force import Oracle, meets, seeds
 from .random_ir import constrained_problem, pick, random_rows, written_problem
+
+
+def rules_within(explainer, rows, within, avoid=(), n_jobs=1):
+    questions = explainer._pose(rows, avoid, None, within=within)
+    return answer(questions, find_rule, partial(to_explanation, explainer._cache), explainer._keep, n_jobs, False)
 
 
 def conditions_around(rng, rule, names):
@@ -35,7 +44,7 @@ def test_rules_inside_conditions(seed):
     avoid, rows = names[2:3] if seed % 3 == 0 else [], problem.rows.repeat(2, axis=0)
     within = [conditions_around(rng, rule, names[: rng.integers(3)]) for rule in explainer(rows, time_limit=0)]
     probes = np.vstack([problem.references, random_rows(rng, problem.model, 300, 0.1)])
-    for i, rule in enumerate(explainer._rules(rows, avoid, None, pick(rng, 1, 2), False, within)):
+    for i, rule in enumerate(rules_within(explainer, rows, within, avoid, pick(rng, 1, 2))):
         world, inside = problem.world(rule.domain), rule.domain.count_true(within[i], probes) == len(within[i])
         among = np.flatnonzero(inside[: len(problem.references)])
         oracle = Oracle(world, rule.point, rule.prediction, problem.references[among], problem.labels[among], avoid)
@@ -58,4 +67,4 @@ def test_a_row_must_meet_its_conditions():
     problem = written_problem(np.random.default_rng(0))
     nothing = Interval("x0", 1, 0) if problem.model.inputs[0].kind != "category" else Levels("x0", ())
     with pytest.raises(InputError, match="Row 0 does not meet"):
-        problem.explainer()._rules(problem.rows[:1], (), None, None, False, [(nothing,)])
+        rules_within(problem.explainer(), problem.rows[:1], [(nothing,)])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from anchorex_plugin.engine.black_box import BlackBox
 from anchorex_plugin.engine.decisions import make_output
-from anchorex_plugin.ir.bands import read_class_names, read_cutoffs
+from anchorex_plugin.ir.bands import one_score, read_class_names, read_cutoffs
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.quartiles import rounded_quartiles
 from anchorex_plugin.ir.table import Table
@@ -71,9 +71,3 @@ def _are_values(predictions: np.ndarray, cutoffs: Any) -> bool:
     if predictions.dtype.kind not in "iuf":
         return False
     return cutoffs is not None or (predictions % 1 != 0).any() or len(np.unique(predictions)) > _MOST_WHOLE_LABELS
-
-
-def one_score(scores: np.ndarray, classes: np.ndarray | None = None) -> np.ndarray:
-    if scores.ndim == 1 or scores.shape[1] <= 2:
-        return scores if scores.ndim == 1 else scores[:, -1]
-    return scores.max(axis=1) if classes is None else scores[np.arange(len(scores)), classes]

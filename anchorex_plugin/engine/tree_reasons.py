@@ -39,7 +39,7 @@ def tree_subject(cache: ModelCache, schema: Schema) -> Subject:
             return prepared.model.ask(domain.decode(np.take_along_axis(points, donors, axis=0)))
 
         finder = ReasonFinder(domain, points, classes, len(source.classes), label)
-        references = replace(cache.references, labels=np.fromiter(source.classes, object)[classes])
+        references = replace(cache.references, labels=np.fromiter(source.classes, object)[classes], predicted=True)
         score = partial(_scores, source)
         return Subject(finder, domain, references, cache.output, source.description, cache.builder.fingerprint, score)
 
