@@ -30,7 +30,7 @@ def fit(rows=X, labels=Y, **options):
 def stump(threshold=0.1, leaves=(-1.0, 1.0), missing_left=True, objective="binary:logistic", base=0.5):
     """A classifier whose one split and leaves are exactly these."""
     document = json.loads(
-        fit(X[:, :1], n_estimators=1, max_depth=1, objective=objective).get_booster().save_raw("json")
+        fit(X[:, :1], n_estimators=1, max_depth=1, objective=objective, base_score=0.5).get_booster().save_raw("json")
     )
     document["learner"]["learner_model_param"]["base_score"] = f"[{base}]"
     tree = document["learner"]["gradient_booster"]["model"]["trees"][0]

@@ -28,10 +28,10 @@ def booster():
     [
         ((*TREE, "left_children", 0), 0, "children"),
         ((*TREE, "left_children", 0), 10**6, "child that does not exist"),
-        ((*TREE, "right_children", 1), 0, "leaf has a child"),
+        ((*TREE, "right_children", -1), 0, "leaf has a child"),
         ((*TREE, "parents", 1), 10**6, "parent that does not exist"),
         ((*TREE, "split_indices", 0), 2, "feature index"),
-        ((*TREE, "split_conditions", 1), np.nan, "not a finite number"),
+        ((*TREE, "split_conditions", -1), np.nan, "not a finite number"),
         ((*TREE, "default_left"), [], "differ in length"),
         ((*TREE, "categories", 0), -1, "category code"),
         ((*TREE, "categories_sizes", 0), 10**9, "set of categories"),

@@ -92,7 +92,10 @@ def _padded_logit(margin: float, padding: float, probabilities: np.ndarray) -> n
 
 @dataclass(frozen=True, eq=False)
 class _Isotonic(Step):
-    """The library's own curve, so that a plateau at a cut-off is exact. Rounding can make it fall only at a knot."""
+    """The library's own curve. In float64 rounding can make it fall only at a knot, so a plateau is exact.
+
+    In float32, scipy blends the two ends of a segment, and even a plateau wobbles by a few units in the last place.
+    """
 
     knots: np.ndarray = field(default_factory=lambda: np.zeros(1))
 
@@ -104,4 +107,5 @@ class _Isotonic(Step):
         at_edges, at_ends = values[: len(edges)], values[len(edges) :].reshape(ends.shape)
         least_after = np.minimum.accumulate(at_edges[::-1])[::-1][edges.searchsorted(ends[0])]
         most_before = np.maximum.accumulate(at_edges)[edges.searchsorted(ends[1], "right") - 1]
-        return np.minimum(at_ends[0], least_after), np.maximum(at_ends[1], most_before)
+        wobble = 0.0 if knots.dtype == np.float64 else 8 * float(np.finfo(knots.dtype).eps)
+        return np.minimum(at_ends[0], least_after) * (1 - wobble), np.maximum(at_ends[1], most_before) * (1 + wobble)
