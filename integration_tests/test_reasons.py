@@ -58,6 +58,7 @@ def test_the_users_labels_change_no_reason():
     plain, labelled = (AnchoredExplainer(model, X, y).reasons(NEW[:20], prove=False) for y in (None, 1 - Y))
     assert list(map(str, plain)) == list(map(str, labelled))
     assert plain[0].proof is None
+    assert len(AnchoredExplainer(model, X).reasons(NEW[:0])) == 0
 
 
 def test_monotone_constraints_are_kept():

@@ -127,7 +127,7 @@ def test_a_reason_that_falls_short_says_so():
     X = np.random.default_rng(0).integers(0, 2, (2000, 9))
     (reason,) = ReasonExplainer(lambda X: X.sum(axis=1) > 4, X)(np.ones(9), max_features=2)
     assert reason.precision == pytest.approx(stats.binom.sf(2, 7, 0.5), abs=0.1)
-    assert "weak" in str(reason)
+    assert "No short reason was found that is right 95%" in str(reason)
     assert "proven" not in str(reason)
     assert not isinstance(reason, Rule)
 
@@ -147,6 +147,10 @@ def test_the_strongest_condition_comes_first():
     X = np.random.default_rng(0).random((3000, 2))
     (reason,) = ReasonExplainer(lambda X: (X[:, 0] > 0.3) & (X[:, 1] > 0.8), X)([0.9, 0.9])
     assert reason.conditions == (Interval("x1", 0.8), Interval("x0", 0.3))
+
+
+def test_no_rows_give_no_reasons(explainer):
+    assert len(explainer(applicants(0))) == 0
 
 
 def test_a_reason_depends_on_its_row_alone(explainer, reasons):

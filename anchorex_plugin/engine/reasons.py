@@ -91,6 +91,7 @@ def find_reasons(
     progress: bool | str,
 ) -> Reasons:
     finder, (rows, points, classes, domains, in_domain) = subject.finder, predicted
+    points = points.reshape(len(classes), len(subject.domain.features))
     avoided = tuple(subject.domain.features[f].name for f in features_named(avoid, subject.domain))
     request = _Request(finder, int(max_features), float(precision), avoided)
     origins, held = finder.locate(points, subject.domain), finder.is_held(points, subject.domain)

@@ -24,20 +24,20 @@ def opening(reason: ReasonView) -> str:
     predicts = f"The model predicts {outcome(reason)}"
     if not reason.rounded:
         return f"{predicts}, and no short reason for it was found."
-    if is_weak(reason):
-        return f"{predicts}. No short reason was found that is right {_asked(reason)} of the time. The best is weak:"
+    if falls_short(reason):
+        return f"{predicts}. No short reason was found that is right {_asked(reason)} of the time. The best one is"
     return f"{predicts} because"
 
 
-def is_weak(reason: ReasonView) -> bool:
+def falls_short(reason: ReasonView) -> bool:
     """Whether it falls short of the goal by more than chance would explain."""
     return reason.n_agreeing < reason.n_judged and bdtr(reason.n_agreeing, reason.n_judged, reason.goal) < 0.05
 
 
 def status(reason: ReasonView) -> str:
     """How the measured precision stands to the goal, in a word or two."""
-    if not reason.rounded or is_weak(reason):
-        return "weak" if reason.rounded else "none found"
+    if not reason.rounded or falls_short(reason):
+        return "falls short" if reason.rounded else "none found"
     if reason.n_judged < _ENOUGH_JUDGES:
         return "too few to tell"
     return "reaches the goal" if reason.precision >= reason.goal else "near the goal"
@@ -75,8 +75,9 @@ def proof_text(reason: ReasonView) -> str:
     if not proof.exists:
         return f"No proven rule inside it {'was found' if proof.exists is None else 'exists'}"
     more = len(set(proof.features) - set(reason.features))
-    same = set(proof.rounded) == set(reason.rounded)
-    how = f"With {counted(more, 'more condition')}" if more else "As it stands" if same else "With tighter conditions"
+    tightened = not set(reason.rounded) <= set(proof.rounded)
+    how = f"With {'tighter limits and ' * tightened}{counted(more, 'more condition')}"
+    how = how if more else "With tighter limits" if tightened else "As it stands"
     return f"{how} it is proven for every input, and covers {counted(proof.k, 'reference')}"
 
 

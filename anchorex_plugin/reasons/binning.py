@@ -11,7 +11,9 @@ from anchorex_plugin.ir.conditions import Interval, Levels
 from anchorex_plugin.ir.features import Category, Feature, Number, OneHot
 
 MOST_BINS = 256
-_QUANTILES, _FEW_WHOLE_NUMBERS = 64, 100
+_QUANTILES = 64
+_SMALL_SPAN = 100
+"""Whole numbers that span no more, such as ages, get a cut each."""
 _MOST_DIGITS = 15
 
 
@@ -74,21 +76,20 @@ def make_bins(feature: Feature, values: np.ndarray, classes: np.ndarray) -> Bins
     distinct, inverse, counts = np.unique(values[known], return_inverse=True, return_counts=True)
     if not isinstance(feature, Number):
         return LevelBins(feature, np.sort(distinct[np.argsort(-counts, kind="stable")[: MOST_BINS - 2]]))
-    is_whole = (distinct == np.floor(distinct)).all()
-    if is_whole and len(distinct) <= _FEW_WHOLE_NUMBERS:
+    if (distinct == np.floor(distinct)).all() and (distinct[-1:] <= distinct[:1] + _SMALL_SPAN).all():
         ranges = distinct, distinct
     else:
         # Cuts lie thick where rows do, where a rare class's rows do, and in a long tail.
         balanced = np.bincount(inverse, 1 / np.bincount(classes)[classes[known]])
-        ranges = _ranges(distinct, (counts / counts.sum() + balanced / balanced.sum() + 1 / len(counts)) / 3, is_whole)
+        ranges = _ranges(distinct, (counts / counts.sum() + balanced / balanced.sum() + 1 / len(counts)) / 3)
     digits = dict(sorted(map(_roundest, ranges[0].tolist(), ranges[1].tolist())))
     return NumberBins(feature, np.array(list(digits)), np.array(list(digits.values())))
 
 
-def _ranges(values: np.ndarray, shares: np.ndarray, is_whole: bool) -> tuple[np.ndarray, np.ndarray]:
+def _ranges(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Closed ranges that each need a cut: between quantiles, and on both sides of a value that many rows share."""
     middles = values[1:] / 2 + values[:-1] / 2
-    below, above = (values, values) if is_whole else (np.r_[values[0], middles], np.r_[middles, values[-1]])
+    below, above = np.r_[values[0], middles], np.r_[middles, values[-1]]
     starts = np.unique(np.r_[0, np.searchsorted(np.cumsum(shares), np.arange(1, _QUANTILES) / _QUANTILES)])
     heavy = np.flatnonzero(shares > 3 / _QUANTILES)
     after = np.minimum(heavy + 1, len(values) - 1)
