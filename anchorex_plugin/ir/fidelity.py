@@ -38,6 +38,7 @@ def check_fidelity(model: Model, references: np.ndarray | None = None, thorough:
         mixed = np.where(rng.random(points.shape) < 0.25, points, rng.choice(references, len(points)))
         points = np.vstack([points, mixed, references[rng.permutation(len(references))[: len(points)]]])
     ours, clear = model.classify(model.grid.locate(points))
+    clear &= ~model.grid.undecided(points).any(axis=1)
     table = domain.decode(points)
     _expect_none(model, table, clear & (ours != _answer(model, model.ask, table)), "labels")
     if thorough and len(forest.target):

@@ -191,7 +191,12 @@ class Trial:
             if domain not in worlds:
                 worlds[domain] = self.world(domain)
             oracle = Oracle(
-                worlds[domain], rule.point, rule.prediction, domain.encode(references.table), references.labels
+                worlds[domain],
+                rule.point,
+                rule.prediction,
+                domain.encode(references.table),
+                references.labels,
+                rule.avoid,
             )
             if options["time_limit"] is None:
                 oracle.expect_best(rule, options["k"], options["widen"])
