@@ -8,10 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, QuantileTransformer, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    KBinsDiscretizer,
+    OrdinalEncoder,
+    QuantileTransformer,
+    StandardScaler,
+)
 from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_adapters.sklearn import declare_step
@@ -111,6 +117,15 @@ def test_a_rule_on_one_hot_bins_ends_at_their_edges():
     assert (condition.low, condition.high) == (edges[1], np.nextafter(edges[2], 0))
 
 
+@pytest.mark.parametrize("options", [{}, {"handle_unknown": "use_encoded_value", "unknown_value": np.nan}])
+def test_a_bin_that_the_model_rejects_is_refused(options):
+    rows = pd.DataFrame({"x": [0, 1, 8, 9.0]})
+    steps = KBinsDiscretizer(3, encode="ordinal", strategy="uniform"), OrdinalEncoder(**options)
+    model = make_pipeline(*steps, GradientBoostingClassifier(n_estimators=2)).fit(rows, rows.x > 5)
+    with pytest.raises(UnsupportedModelError, match="rejects a bin"):
+        read_model(model)
+
+
 def test_quantiles_of_a_column_that_is_mostly_zero():
     rows = X.assign(debt=X.debt * (rng.random(len(X)) < 0.2))
     step, forest = QuantileTransformer(n_quantiles=200, output_distribution="normal"), RandomForestClassifier(20)
@@ -163,6 +178,15 @@ def test_an_encoder_that_tells_true_from_one_refuses_the_other():
     explainer = AnchoredExplainer(in_front(encoders.TargetEncoder(cols=["owner"]), rows=rows), rows)
     with pytest.raises(InputError, match="owner"):
         explainer.predict(rows.astype({"owner": int}))
+
+
+def test_a_rare_level_is_known_from_the_references():
+    encoding = pytest.importorskip("feature_engine.encoding")
+    rows = X.assign(job=["vet", "spy"] + ["cook", "nurse"] * 99)
+    model = in_front(encoding.RareLabelEncoder(n_categories=1), encoding.OrdinalEncoder(), rows=rows)
+    rule = assert_rules_hold(model, rows[1:], rows)[0]
+    assert set(rule.domain["job"].levels) == {"cook", "nurse", "spy"}
+    assert "known only if a reference" in str(rule)
 
 
 def test_a_source_with_bins_and_curves_pickles():

@@ -14,7 +14,7 @@ from anchorex_plugin.ir.errors import UnsupportedModelError
 from anchorex_plugin.ir.floats import below
 from anchorex_plugin.ir.forest import Splits, distinct_rows
 from anchorex_plugin.ir.grid import Grid
-from anchorex_plugin.ir.probing import Prober
+from anchorex_plugin.ir.probing import Prober, rejected_bin
 from anchorex_plugin.ir.source import Override, Source
 
 
@@ -54,6 +54,7 @@ def fold(source: Source, splits: Splits, domain: Domain) -> tuple[Grid, Tests, n
     stated = [condition for clause in domain.clauses for condition in clause.conditions]
     grid = _grid(prober, parts, overrides, stated)
 
+    _expect_bins_taken(prober, grid)
     values = [grid.values(f) for f in prober.feature_of[columns]]
     sizes = [len(cell_values) for cell_values in values]
     outputs = prober.outputs(np.repeat(columns, sizes), np.concatenate([[], *values]))
@@ -135,6 +136,18 @@ def _grid(
             cuts[domain.position[condition.feature]].append(ends[np.isfinite(ends)])
     merged = [np.concatenate(feature_cuts) for feature_cuts in cuts]
     return Grid(domain, merged, [undecided_ranges(own[f], domain, f, merged[f]) for f in range(len(own))])
+
+
+def _expect_bins_taken(prober: Prober, grid: Grid) -> None:
+    columns = np.array(sorted(prober.binned), np.intp)
+    values = [grid.values(f)[: grid.n_ordered[f]] for f in prober.feature_of[columns]]
+    columns = np.repeat(columns, list(map(len, values))) if values else columns
+    try:
+        gaps = np.isnan(prober.outputs(columns, np.concatenate([[], *values])))
+    except Exception as error:  # libraries reject a value with errors of any type
+        raise rejected_bin(f"({error})") from error
+    if gaps.any() and not prober.source.accepts_missing:
+        raise rejected_bin(f"of {prober.domain.features[prober.feature_of[columns[gaps][0]]].name!r}")
 
 
 def _pinned_cells(

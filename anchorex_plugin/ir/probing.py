@@ -186,6 +186,13 @@ def _expect_running(prober: Prober) -> None:
         raise UnsupportedModelError(f"The model's preprocessing rejects {domain.form} input: {error}") from error
 
 
+def rejected_bin(which: str) -> UnsupportedModelError:
+    return UnsupportedModelError(
+        f"The model rejects a bin {which}, probably one that no training row fell into, and a rule cannot leave a hole "
+        "in a range. Let the encoder after the bins take unknown values, or use fewer bins."
+    )
+
+
 def with_range(feature: Number, low: float, high: float) -> Number:
     """The feature with only its values from `low` to `high`."""
     if feature.kind != "real":
@@ -241,6 +248,8 @@ def _within_magnitudes(prober: Prober) -> list[Feature]:
             pending = pending[~prober.accepts(pending, ends[side, pending])]
         if len(pending):
             name = domain.features[pending[0]].name
+            if pending[0] in prober.feature_of[list(prober.binned)]:
+                raise rejected_bin(f"of {name!r}")
             raise UnsupportedModelError(f"The preprocessing of {name!r} overflows on small numbers.")
     return [with_range(f, *own) if isinstance(f, Number) else f for f, own in zip(domain.features, ends.T, strict=True)]
 

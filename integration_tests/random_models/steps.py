@@ -1,5 +1,6 @@
 """Random small pipelines with steps that bin, bend, encode or resample."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,9 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
-from .case import random_frame
+from anchorex_plugin.ir.registry import read_source
+
+from .case import need, random_frame
 from .sklearn import any_dtype, fitted, forest, histogram_boosting, lightgbm, pick, tree, xgboost
 
 _LEVEL_ENCODERS = (
@@ -35,6 +38,11 @@ def core(rng, sparse=False):
 
 def maybe(rng, step):
     return pick(rng, step, "passthrough")
+
+
+def only(case, rows):
+    assert rows.sum() >= 5, "too few rows are left"
+    return replace(case, X=case.X[rows].reset_index(drop=True), y=case.y[rows])
 
 
 def numbers(rng, **options):
@@ -107,17 +115,13 @@ def neighbours(rng):
     imputer = pick(rng, KNNImputer, partial(IterativeImputer, max_iter=2))(add_indicator=pick(rng, True, False))
     encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=pick(rng, -1, np.nan))
     columns = ColumnTransformer([("text", encoder, ["t0"])], remainder=maybe(rng, StandardScaler()))
-    case = fitted(make_pipeline(columns, imputer, core(rng)), X, y)
-    complete = X.notna().all(axis=1).to_numpy()
-    case.X, case.y = X[complete].reset_index(drop=True), y[complete]
-    return case
+    return only(fitted(make_pipeline(columns, imputer, core(rng)), X, y), X.notna().all(axis=1).to_numpy())
 
 
 def category_encoders(rng):
-    import category_encoders
-
+    library = need("category_encoders")
     X, y = random_frame(rng, text=2, missing=rng.random() < 0.5, n_classes=2)
-    encoder = getattr(category_encoders, pick(rng, *_LEVEL_ENCODERS.split()) + "Encoder")(
+    encoder = getattr(library, pick(rng, *_LEVEL_ENCODERS.split()) + "Encoder")(
         cols=pick(rng, None, ["t1", "n1", "t0"]),
         handle_unknown=pick(rng, "value", "value", "return_nan", "error"),
         handle_missing=pick(rng, "value", "return_nan"),
@@ -127,6 +131,7 @@ def category_encoders(rng):
 
 
 def feature_engine(rng):
+    need("feature_engine")
     from feature_engine import discretisation, encoding, imputation, outliers, selection, transformation
 
     X, y = numbers(rng, text=2, missing=(missing := rng.random() < 0.5), n_classes=2)
@@ -152,18 +157,23 @@ def feature_engine(rng):
         selection.DropFeatures(["n1"]),
     ]
     encoders = [
-        encoding.OrdinalEncoder(unseen=pick(rng, "ignore", "encode", "raise")),
+        encoding.OrdinalEncoder(unseen=pick(rng, "ignore", "encode")),
         encoding.MeanEncoder(unseen=pick(rng, "ignore", "encode")),
         encoding.CountFrequencyEncoder(),
         encoding.WoEEncoder(fill_value=0.1),
         encoding.OneHotEncoder(drop_last=rng.random() < 0.5),
         encoding.DecisionTreeEncoder(regression=False, scoring="accuracy", cv=2),
     ]
-    rare = encoding.RareLabelEncoder(tol=0.22, n_categories=2, variables=["t0", "t1"])
-    return fitted(make_pipeline(*steps, pick(rng, *choices), maybe(rng, rare), pick(rng, *encoders), core(rng)), X, y)
+    rare = encoding.RareLabelEncoder(tol=0.18, n_categories=2, variables=["t0", "t1"])
+    case = fitted(make_pipeline(*steps, pick(rng, *choices), maybe(rng, rare), pick(rng, *encoders), core(rng)), X, y)
+    # A theory cannot name a level that the steps have forgotten. Such levels come back as unseen ones.
+    inputs = zip(X, read_source(case.model).inputs, strict=True)
+    known = [X[name].isin(raw.levels) | X[name].isna() for name, raw in inputs if raw.kind == "category"]
+    return only(case, np.all(known, axis=0))
 
 
 def resampled(rng):
+    need("imblearn")
     from imblearn import over_sampling, pipeline, under_sampling
 
     X, y = numbers(rng)

@@ -59,6 +59,7 @@ def encode_variables(trace: Trace, step: Any, columns: list[Column]) -> list[Col
 
 def spread_variables(trace: Trace, step: Any, columns: list[Column]) -> list[Column]:
     own, columns = _variables(trace, step, columns), encode_variables(trace, step, columns)
+    trace.forgets_levels |= bool(step.drop_last or step.drop_last_binary or step.top_categories)
     dummies = [columns[j] for j, name in own.items() for _ in step.encoder_dict_[name]]
     return [column for j, column in enumerate(columns) if j not in own] + dummies
 
@@ -68,6 +69,7 @@ def group_rare(trace: Trace, step: Any, columns: list[Column]) -> list[Column]:
     encode_variables(trace, step, columns)
     own = variables(step, columns)
     trace.as_objects.update(columns[j].raw for j in own if columns[j].holds == "raw values")
+    trace.forgets_levels = True
     made_up = step.replace_with
     return [replace(c, fillers=(*c.fillers, made_up)) if j in own else c for j, c in enumerate(columns)]
 

@@ -21,6 +21,8 @@ from anchorex_plugin.ir.quiet import quietly
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Coded, Quirks, Table
 
+_FORGOTTEN = "a level that the steps do not name is known only if a reference or the explained row holds it"
+
 
 def put_behind(steps: Sequence[Any], inner: Source, model: Any, core: Any) -> Source:
     """The source of `model`, which runs the steps and hands their output to `core`, whose source is `inner`."""
@@ -147,5 +149,5 @@ def _quirks(trace: Trace, columns: list[Column], inner: Quirks, sample: Any, typ
         by_position=trace.by_position,
         wide_integers=tuple(sorted(trace.wide_integers)),
         strict_bools=tuple(sorted(trace.strict_bools)),
-        assumes=inner.assumes,
+        assumes=inner.assumes + (_FORGOTTEN,) * trace.forgets_levels,
     )

@@ -116,6 +116,8 @@ class Trace:
         """Whether a step passes on a frame's columns in whatever order they come."""
         self.keep_none: set[int] = set()
         """The raw columns in which an imputer replaces NaN but leaves None as it is."""
+        self.forgets_levels = False
+        """Whether some step keeps only a part of the levels that it was fitted on."""
         self.wide_integers: set[int] = set()
         self.strict_bools: set[int] = set()
 
