@@ -56,7 +56,7 @@ def numbers(rng, **options):
 def curve(rng):
     """A step that takes any number."""
     quantiles = QuantileTransformer(n_quantiles=pick(rng, 5, 40), output_distribution=pick(rng, "uniform", "normal"))
-    function = FunctionTransformer(pick(rng, np.cbrt, np.arcsinh, np.arctan, np.tanh, np.floor, np.rint))
+    function = FunctionTransformer(pick(rng, np.cbrt, np.arcsinh, np.arctan, np.tanh, np.rint))
     return pick(rng, quantiles, PowerTransformer(standardize=pick(rng, True, False)), function)
 
 

@@ -80,7 +80,7 @@ _BY_IDENTITY: dict[Any, Follower] = {
     np.log1p: Monotone(low=float(above(-1.0))),
     np.sqrt: Monotone(exact=True, low=0.0),
     **dict.fromkeys([np.cbrt, np.exp, np.expm1, np.arcsinh, np.arctan, np.tanh], Monotone()),
-    **dict.fromkeys([np.floor, np.ceil, np.rint, np.trunc], Monotone(exact=True)),
+    np.rint: Monotone(exact=True),
 }
 
 
