@@ -4,16 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pandas as pd
-import pytest
 from click.testing import CliRunner
-from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 from anchorex_plugin.cli import main
+
+from .cli_onnx import runtime_outputs, save_forest
 
 REGIONS = ["NA", "007", "Île, sud", "EU"]
 
@@ -31,10 +28,7 @@ class Files:
         return "explain", self.model, self.rows, "--references", self.references, "--label", "target"
 
     def predict(self, X):
-        """onnxruntime's labels. Imported here, so that the other formats' tests need no exporter."""
-        from .random_models.onnx import runtime_predict
-
-        return runtime_predict(onnx.load(self.model))(X)
+        return runtime_outputs(self.model, X)[0]
 
 
 def anchorex(*arguments, **options):
@@ -64,10 +58,6 @@ def write_tables(model, X, y):
     return files
 
 
-def to_onnx(model, sample):
-    return pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx(model, sample)
-
-
 def small_forest():
     return RandomForestClassifier(5, max_depth=4, random_state=0)
 
@@ -76,10 +66,8 @@ def named_onnx(folder, labels=("no", "yes")):
     """A pipeline with an input per column."""
     X, y = loans()
     y = y.map(dict(enumerate(labels)))
-    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["region"]), remainder="passthrough")
-    pipeline = make_pipeline(encoder, small_forest()).fit(X, y)
-    sample = X[:1].astype({"age": "f4", "debt": "f4", "region": object})
-    (folder / "model.onnx").write_bytes(to_onnx(pipeline, sample).SerializeToString())
+    matrix = np.column_stack([*(X.region == region for region in sorted(REGIONS)), X.age, X.debt])
+    save_forest(folder / "model.onnx", small_forest().fit(matrix, y), sorted(REGIONS))
     return write_tables(folder / "model.onnx", X, y)
 
 
@@ -88,5 +76,5 @@ def unnamed_onnx(folder, flipped=False):
     X, y = loans()
     X = X.assign(region=X.region.isin(["NA", "007"]) * 1.0)
     forest = small_forest().fit(X.to_numpy(), 1 - y if flipped else y)
-    (folder / "model.onnx").write_bytes(to_onnx(forest, X[:1].to_numpy("f4")).SerializeToString())
+    save_forest(folder / "model.onnx", forest)
     return write_tables(folder / "model.onnx", X, y)

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -180,10 +181,11 @@ def test_verify_proves_rules_and_refutes_them_on_another_model(tmp_path):
 @pytest.mark.parametrize(("last", "status"), [(Verdict(True, "no"), 3), (Verdict(False, "no", {"age": 1}, "yes"), 1)])
 def test_verify_tells_undecided_from_refuted(files, tmp_path, monkeypatch, last, status):
     anchorex(*files.explain, "-o", tmp_path / "rules.json")
+    sharing = np.bincount(AnchoredExplanation.from_json(tmp_path / "rules.json").per_row.which)
     verdicts = iter([Verdict(None, "no", undecided="timeout")])
     monkeypatch.setattr(AnchoredExplainer, "check", lambda *_, **__: next(verdicts, last))
     result = anchorex("verify", files.model, tmp_path / "rules.json")
-    assert (result.exit_code, result.stdout.count("UNDECIDED")) == (status, 1)
+    assert (result.exit_code, result.stdout.count("UNDECIDED")) == (status, sharing[0])
 
 
 def test_verify_does_not_pass_a_file_without_rules(files, tmp_path):
@@ -196,10 +198,16 @@ def test_inspect_lists_classes_and_columns(files):
     assert {"Classes no and yes", "age number", "region category: 007, EU, NA and 'Île, sud'"} <= set(lines)
 
 
-def test_the_demo_proves_a_rule_for_each_species():
-    output = anchorex("demo").stdout
-    for species in "setosa", "versicolor", "virginica":
-        assert f"THEN the model predicts {species}, for every such input (proven)" in output
+def test_the_demo_shows_a_short_reason_and_its_longer_proof():
+    reason, proof = anchorex("demo").stdout.split("What is certain?")
+    assert "The model predicts malignant because" in reason
+    assert "THEN the model predicts malignant, for every such input (proven)" in proof
+    assert reason.count("AND ") + 2 < proof.count("AND ")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_failed_write_names_its_file(files):
+    assert "No space left on device: '/dev/full'" in refusal(*files.explain, "-o", "/dev/full")
 
 
 def test_an_unexpected_error_is_not_taken_for_a_refuted_rule(files, tmp_path, monkeypatch):

@@ -60,6 +60,8 @@ STYLES = {
     "blank rows": lambda frame: "\n" + saved(frame).replace("\n", "\n\n,,,\n  \n"),
     "padding": lambda frame: saved(frame, sep=";").replace(";", "  ; "),
     "all quoted": lambda frame: saved(frame, quoting=csv.QUOTE_ALL),
+    "title": lambda frame: "Loans, by age\nMarch,,,\n\n" + saved(frame),
+    "sep line": lambda frame: "sep=;\n" + saved(frame, sep=";"),
     "saved index": lambda frame: saved(frame, index=True),
     "trailing separators": lambda frame: saved(frame).replace("\n", ",,\n"),
     "decomposed accents and no-break spaces": lambda f: unicodedata.normalize("NFD", saved(f)).replace(" ", "\xa0"),
@@ -82,6 +84,26 @@ def test_named_columns_may_be_reordered_among_others(named, tmp_path):
 def test_capitals_in_names_count_only_where_they_tell_columns_apart(named, tmp_path):
     expect_same(named, rewritten(named, tmp_path, lambda frame: saved(frame.rename(columns=str.upper))))
     assert explained(named, tmp_path, "AGE,age,debt,region\n1,30,2,EU\n")[0].row["age"] == 30
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "parquet"])
+@pytest.mark.parametrize("model", ["named", "unnamed"])
+def test_compressed_and_parquet_files(request, tmp_path, model, suffix):
+    files = request.getfixturevalue(model)
+    other = replace(files, rows=tmp_path / f"rows.{suffix}", references=tmp_path / f"ref.{suffix}")
+    write = pd.DataFrame.to_parquet if suffix == "parquet" else pd.DataFrame.to_csv
+    write(files.X[:6], other.rows)
+    write(files.X.join(files.y)[6:60], other.references)
+    expect_same(files, other)
+    other.rows.write_bytes(other.rows.read_bytes()[:-20])
+    assert f"rows.{suffix} is not a" in refusal(*other.explain)
+
+
+def test_a_column_of_true_and_false_is_boolean(tmp_path):
+    X = pd.DataFrame({"smoker": [True, False] * 20, "weight": np.arange(40.0)})
+    XGBClassifier(n_estimators=3, n_jobs=1).fit(X, X.smoker).save_model(tmp_path / "model.json")
+    result = anchorex("explain", tmp_path / "model.json", "-", input="smoker,weight\nFALSE,70.5\n")
+    assert "IF   smoker is False\n" in result.stdout
 
 
 def test_another_encoding_needs_its_option(named, tmp_path):
@@ -140,8 +162,8 @@ def test_options_settle_what_a_file_leaves_open(named, tmp_path):
     [
         ("", "no rows"),
         ("age,debt,region\n", "no rows"),
-        ("Loans\nage,debt,region\n30,1,EU\n", "no title"),
-        ("Loans,,\nage,debt,region\n30,1,EU\n", "no title"),
+        ("Loans\nage,region\n30,EU\n", "lacks 'debt': its columns are 'age' and 'region'"),
+        ("Loans,,\n\nage,debt,region\n30,x,EU\n", "line 4, column 'debt'"),
         ("age,region\n30,EU\n", "lacks 'debt'"),
         ("age,age,debt,region\n30,31,1,EU\n", "'age' appears more than once"),
         ("age,debt,region\n30,1,EU\n\n30,1\n", "line 4 has 2 fields"),

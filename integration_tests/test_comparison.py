@@ -105,6 +105,8 @@ def test_computed_values_add_up_to_the_scores(kind):
     leaves = model.forest.scores[model.leaves(model.grid.locate(model.theory.encode(table)))]
     targets = model.forest.target[:, None]
     scores = (leaves * ((targets == np.arange(len(model.classes))) | (targets < 0))).sum(axis=1)
+    if model.source.decision.cuts is not None:  # its one score speaks for the upper class
+        scores = scores[:, ::-1]
     scores = scores - scores[:, ::-1] if len(model.classes) == 2 else scores
     gains = scores - scores[shap.sample(np.arange(len(table)), 100)].mean(axis=0)
     for row, gain in zip(explainer.compare(explainer(case.X[:6])), gains, strict=False):

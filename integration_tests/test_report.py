@@ -1,8 +1,5 @@
-"""The report in a parser and a real browser, and explanations in shap's plots."""
+"""The report's content, and explanations in shap's plots."""
 
-import os
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import matplotlib.pyplot as plt
@@ -86,23 +83,19 @@ def test_users_text_stays_text_in_every_display():
 def test_the_report_shows_anchors_evidence_contrasts_and_the_summary():
     explanation = full_explanation()
     page = Page(explanation.to_html(examples=10))
-    first = page.rows.index(["Row", "Label", "job", "age", "gain"])
-    assert page.rows[first + 1 : first + 5] == [
-        ["this row", "high (predicted)", "Exec", "40", "2.5"],
-        ["anchor ann", "high", "Exec", "40", "2.5"],
-        ["anchor bo", "high", "Prof", "35", "1.23461"],
-        ["anchor cy", "high", "Exec", "61", "7"],
-    ]
-    assert ["conflict flo", "low", "Sales", "70", "9"] in page.rows
-    assert ["age", "20", "66"] in page.rows
-    assert ["age", "40", "18"] in page.rows
+    assert ["AND", "gain >= 1.2346", "2.5"] in page.rows
+    text = " ".join(page.texts)
+    assert "Reference bo , labelled high: job = Prof, age = 35, gain = 1.23461" in text
+    assert "Reference flo , labelled low: job = Sales, age = 70, gain = 9" in text
+    assert "Changing only age from 20 to 66" in text
+    assert "age from 40 to 18" in text
     assert explanation.attached_summary.headline in page.texts
 
 
 @pytest.mark.parametrize("make", [full_explanation, full_reasons])
 def test_the_report_holds_only_as_many_references_as_were_asked_for(make):
     def named(html):
-        return [row[0] for row in Page(html).rows if row[0].split()[-1] in PEOPLE.index and " " in row[0]]
+        return [text for text in Page(html).texts if text.removeprefix("Reference ") in PEOPLE.index and " " in text]
 
     results = make()[2:3]
     assert named(results.to_html()) == named(results[0]._repr_html_()) == []
@@ -115,19 +108,35 @@ def test_a_loaded_explanation_has_a_report_without_reference_rows(tmp_path):
     AnchoredExplanation.from_json(full_explanation().to_json()).to_html(tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert "gain >= 1.2346" in page.texts
-    assert not any(row[0].startswith("anchor") for row in page.rows)
+    assert not any(text.startswith("Reference ") for text in page.texts)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_a_browser_shows_markup_as_text(tmp_path):
-    marked_up_explanation().to_html(tmp_path / "report.html")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync dump-dom" + " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
-    dom = subprocess.run([*command, (tmp_path / "report.html").as_uri()], capture_output=True, timeout=120, check=True)
-    page = Page(dom.stdout.decode())
-    assert "script" not in page.tags
-    assert "-0.1234 <= <script> <= 1.234" in page.texts
+def test_the_headline_and_the_list_tell_each_kind_of_result_apart():
+    explanation = full_explanation()
+    assert explanation.overview.startswith(
+        "6 rows, 4 with a proven rule, 1 proven to have none, 1 undecided, 1 with a rule cut short by the time limit,"
+    )
+    entries = {row[0]: row for row in Page(explanation.to_html()).rows if row and row[0] in PEOPLE.index}
+    assert list(entries) == list(PEOPLE.index)
+    assert [entries[name][-1] for name in ("bo", "ed", "flo")] == ["cut short", "no rule exists", "undecided"]
+
+
+def test_a_reason_is_never_badged_as_proven():
+    entries = [row for row in Page(full_reasons().to_html()).rows if row and row[0] in PEOPLE.index]
+    assert entries[0] == ["ann", "high", "0.9", "job in {Exec, Prof}", "measured: 70 of 73"]
+    assert not any("proven" in cell for row in entries for cell in row)
+
+
+def test_a_long_given_line_is_stated_once_and_whole():
+    domain = Domain(tuple(range(99)), tuple(Number(j, j, low=0.0, high=j + 1.0, declared=True) for j in range(99)))
+    explanation = make_explanation([make_rule((), domain)] * 3, pd.DataFrame(np.zeros((3, 99))))
+    texts = Page(explanation.to_html()).texts
+    assert (texts.count(explanation[0].given), texts.count("note 1")) == (1, 3)
+
+
+def test_too_many_rows_are_refused_with_the_limit():
+    with pytest.raises(InputError, match="at most 5,000 rows, not 100,000"):
+        full_reasons()[np.zeros(100_000, int)].to_html()
 
 
 @pytest.mark.parametrize("plot", ["bar", "beeswarm", "heatmap"])

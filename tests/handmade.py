@@ -98,7 +98,7 @@ def full_reasons():
     """All of `PEOPLE`, with scores. The first three share a reason and its proof."""
     shared = {"output": BANDS, "references": REFERENCES}
     distinct = [
-        make_reason(proof=anchored_rule(output=BANDS), **shared),
+        make_reason(proof=anchored_rule(output=BANDS, in_reason=True, unneeded=("age",)), **shared),
         make_reason((Interval("gain", np.inf, -np.inf, True),), n_judged=0, n_agreeing=0, precision_bound=0, **shared),
         make_reason((Levels("job", ("Clerk", "Sales")), Interval("owner", high=0.0)), prediction="low", **shared),
     ]

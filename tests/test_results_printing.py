@@ -11,13 +11,13 @@ from anchorex_plugin.export.printing import given_text
 from anchorex_plugin.export.rounding import round_inward, round_outward
 from anchorex_plugin.ir.conditions import Clause, Interval, Levels
 from anchorex_plugin.ir.domain import Domain
-from anchorex_plugin.ir.features import Number, OneHot
+from anchorex_plugin.ir.features import Category, Number, OneHot
 from anchorex_plugin.ir.floats import FLOAT32_LIMIT, FLOAT64_MAX, above, through_float32
-from anchorex_plugin.ir.table import InputFormat, Quirks
+from anchorex_plugin.ir.table import InputFormat, Quirks, Table
 from anchorex_plugin.results.answers import Bounds, Contrast, Contrasts, Verdict
-from anchorex_plugin.results.rule import Evidence, Stats
+from anchorex_plugin.results.rule import Evidence, References, Stats
 
-from .handmade import DOMAIN, anchored_rule, make_rule
+from .handmade import DOMAIN, anchored_rule, make_reason, make_rule
 
 ANN = {"age": 40.0, "gain": 2.5, "job": "Exec", "owner": 1.0}
 
@@ -29,7 +29,7 @@ def test_a_most_anchored_rule():
         "AND  gain >= 1.2346",  # 1.235 would lose the anchor at 1.23461
         "THEN the model predicts high, for every such input (proven)",
         "Covers 3 of 4 references labelled high and none labelled otherwise;",
-        "no rule over the model's splits covers more.",
+        "no proven rule on the model's splits covers more.",
         "Given: age is an integer; owner is Boolean; job takes a known level; "
         "no missing values except in gain and job.",
     ]
@@ -38,15 +38,21 @@ def test_a_most_anchored_rule():
 @pytest.mark.parametrize(
     ("fields", "said", "unsaid"),
     [
-        ({"k_bound": 4}, "a rule may cover more, but no rule over the model's splits covers over 4", "covers more"),
-        ({"minimal": False, "stats": Stats(timed_out=True)}, "Not proven minimal", "fewer features"),
-        ({"conflicts": np.array([5])}, "1 conflicting reference (at 5)", "none labelled otherwise"),
+        (
+            {"k_bound": 4},
+            "a rule may cover more, but no proven rule on the model's splits covers over 4",
+            "covers more",
+        ),
+        ({"minimal": False, "stats": Stats(timed_out=True)}, "may be unnecessary", "fewer features"),
+        ({"conflicts": np.array([5])}, "cannot tell that one from this row", "none labelled otherwise"),
         ({"avoid": ("owner",)}, "splits that avoids owner covers more", "splits covers more"),
-        ({"stats": Stats(near_ties=2)}, "covers more without covering a floating-point near-tie", "covers more."),
+        ({"stats": Stats(near_ties=2)}, "covers more, rounding aside", "covers more."),
         ({"objective": "shortest", "shortest": True}, "splits has fewer features", "may exist"),
         ({"objective": "shortest"}, "A rule with fewer features may exist", "has fewer"),
         ({"references": None, "anchors": np.arange(0), "k_bound": 0}, "No references were given", "Covers"),
         ({"anchors": np.arange(0), "n_same_label": 0, "k_bound": 0}, "Covers 0 of 0 references", "No references"),
+        ({"unneeded": ("age",)}, "can do without the condition on age", "unnecessary"),
+        ({"in_reason": True}, "no proven rule inside the reason covers more", "splits"),
         ({"conditions": ()}, "IF   any input\nTHEN", "AND"),
     ],
 )
@@ -134,6 +140,42 @@ def test_rounding_is_short(low, high, held, expected):
     assert (short.low, short.high) == expected
 
 
+@pytest.mark.parametrize(
+    ("column", "row", "text"),
+    [
+        ([0, 1, 7, 125, 200, np.nan], 7, "1 <= x <= 125"),
+        ([0, 0.25, 7, 200], 7, "0.51 <= x <= 125.9"),
+        (np.float32([0, 0.1, 7.3, 200]), 7, "0.6 <= x <= 125.9"),
+        ([0, 1, 7, 200], 0.75, "0.5001 <= x <= 125"),
+    ],
+)
+def test_bounds_take_the_decimals_of_their_column_and_still_hold_the_row(column, row, text):
+    domain = Domain(("x",), (Number("x", 0),), frozenset("x"))
+    references = References(Table(("x",), np.array(column, float)[:, None]), np.full(len(column), "high"), None)
+    rule = make_rule((Interval("x", 0.50000001, 125.999996),), domain, [row], references=references)
+    assert str(rule).startswith(f"IF   {text}\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "text"),
+    [
+        ("loan>=2000", "<0", "'loan>=2000' is '<0'"),
+        ("a\\b\xa0c", "x\\y, z", "a\\b\xa0c is 'x\\y, z'"),
+        ("it's = due", "this or that", "\"it's = due\" is 'this or that'"),
+        ("a\u202eb", "c", "'a\\u202eb' is c"),
+    ],
+)
+def test_names_and_levels_show_as_typed_and_apart_from_the_test(name, level, text):
+    domain = Domain((name,), (Category(name, 0, (level, "other")),))
+    assert condition_text(Levels(name, (level,)), domain) == text
+
+
+def test_only_a_proof_spells_out_that_a_missing_value_fails():
+    conditions = (Levels("job", ("Clerk", "Exec", "Farmer", "Prof")),)
+    assert "job is not Sales and not missing\n" in str(make_rule(conditions))
+    assert "job is not Sales\n" in str(make_reason(conditions))
+
+
 def test_printed_numbers_lie_between_the_exact_bounds_and_the_row():
     rng = np.random.default_rng(0)
     domain = Domain(("x",), (Number("x", 0),))
@@ -154,7 +196,11 @@ def test_the_given_line_stays_short_on_a_wide_model():
     assert given_text(domain, first=["p600"]) == (
         "Given: all 1,600 features are integers; 0 <= p600 <= 255; 0 <= p0 <= 255; 1,598 more ranges; "
         "c0; c1; 48 more constraints; no missing values except in p600, p0, p1 and 697 more; dense float32 input."
+        " See `.given` for all."
     )
+    whole = make_rule((), domain).given
+    assert "more" not in whole
+    assert all(f"0 <= {name} <= 255" in whole for name in names)
 
 
 def test_a_half_open_range_shows_its_declared_end_only():
@@ -202,6 +248,19 @@ def test_a_contrast_states_its_limits():
     assert Contrasts([none, found, found]).overview == "3 rows, another label found for 2, proven impossible for 1"
 
 
+@pytest.mark.parametrize(
+    ("new", "text"), [(1.9999999, "just under 2"), (3.0000002, "just over 3"), (-1e-45, "just under 0"), (2.75, "2.75")]
+)
+def test_a_move_past_a_threshold_is_named_by_it(new, text):
+    assert Contrast(1, ANN, True, ("gain",), ANN | {"gain": new}, 0).changes == {"gain": ("2.5", text)}
+
+
+def test_a_row_with_the_wanted_label_is_no_flip():
+    same = Contrast(1, ANN, True, (), ANN, 1, to=1)
+    assert str(same) == "The model already predicts 1."
+    assert Contrasts([same]).overview == "1 row, another label found for 0, no change needed for 1"
+
+
 def test_contrasts():
     found = Contrast(1, ANN, True, ("age", "job"), ANN | {"age": 30.0, "job": np.nan}, 0, minimal=True)
     contrasts = Contrasts(
@@ -210,7 +269,7 @@ def test_contrasts():
     change = "Changing age from 40 to 30 and job from Exec to missing makes the model predict 0, not 1;"
     assert str(contrasts).splitlines() == [
         f"0: {change} no subset of these features is enough.",
-        f"1: {change} fewer of these features may be enough.",
+        f"1: {change} fewer features may be enough.",
         "2: No change that keeps age makes the model predict other than 1 (proven).",
         "3: Undecided whether a change makes the model predict other than 1.",
     ]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from anchorex_plugin.cli.sheet import Sheet, tidy
 from anchorex_plugin.export.phrases import listed
-from anchorex_plugin.ir.source import Input, Source
+from anchorex_plugin.ir.source import Input
 from anchorex_plugin.ir.table import Level
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
@@ -26,33 +26,41 @@ def is_number(text: str) -> bool:
 
 
 class Cells:
-    """Reads a sheet for a model whose columns the sheet calls `names`."""
+    """Reads a sheet for a model. `inputs` has the model's columns in its order, under the sheet's names."""
 
     def __init__(
-        self, sheet: Sheet, source: Source, names: Sequence[Hashable], decimal: str | None, missing: Sequence[str]
+        self, sheet: Sheet, inputs: Mapping[Hashable, Input], decimal: str | None, missing: Sequence[str]
     ) -> None:
-        self._sheet, self._source, self._names = sheet, source, names
-        used = [j for j, raw in enumerate(source.inputs) if raw.kind != "ignored"]
-        self._columns = dict(zip(used, sheet.columns([names[j] for j in used]), strict=True))
+        self.sheet, self._inputs = sheet, inputs
+        used = [name for name, raw in inputs.items() if raw.kind != "ignored"]
+        self._columns = dict(zip(used, sheet.columns(used), strict=True))
         self._missing = {text.strip() for text in missing}
         self._decimal = decimal or self._evident_decimal()
-        self.new_levels: list[tuple[Hashable, str]] = []
-        """After `frame`, the text levels that the model does not know, with their columns."""
 
     def frame(self) -> pd.DataFrame:
         """The model's columns in its order. Those that it ignores are left empty."""
-        columns = {name: pd.Series(np.nan, range(len(self._sheet.records))) for name in self._names}
-        for j, cells in self._columns.items():
-            name, raw = self._names[j], self._source.inputs[j]
-            if raw.kind == "category":
-                column = pd.Series(self._convert(name, cells, self._level_reader(name, raw)), dtype=object)
-                columns[name] = column.astype("category") if j in (self._source.quirks.category_typed or ()) else column
+        columns = {name: pd.Series(np.nan, range(len(self.sheet.records))) for name in self._inputs}
+        for name, cells in self._columns.items():
+            if (raw := self._inputs[name]).kind == "category":
+                columns[name] = pd.Series(self._convert(name, cells, self._level_reader(raw)), dtype=object)
             else:
                 columns[name] = pd.Series(self._convert(name, cells, self._number), dtype=float)
         return pd.DataFrame(columns)
 
-    def labels(self, name: str) -> list[Level]:
-        classes = self._source.classes
+    def booleans(self) -> set[Hashable]:
+        """The numeric columns in which every cell is spelled true or false."""
+        numeric = (name for name in self._columns if self._inputs[name].kind != "category")
+        return {name for name in numeric if all(cell.strip().lower() in _TRUTHS for cell in self._columns[name])}
+
+    def ids(self, name: str) -> pd.Index:
+        """A column that names the rows, as typed."""
+        (cells,) = self.sheet.columns([name])
+        if blank := [cell for cell in cells if not cell.strip()]:
+            raise self.sheet.fault(name, blank[0], "is no id")
+        return pd.Index([cell.strip() for cell in cells], object, name=name)
+
+    def labels(self, name: str, classes: Sequence[Level], numbers: bool) -> list[Level]:
+        """Each is one of `classes` or, with `numbers`, a value of the score."""
         spellings = _by_spelling(classes)
 
         def read(cell: str) -> Level:
@@ -60,9 +68,13 @@ class Cells:
                 return label
             if (value := _loosely(cell)) in classes and not isinstance(value, str):
                 return classes[classes.index(value)]
+            if numbers and not np.isnan(number := self._number(cell)):
+                return number
+            if numbers:
+                raise ValueError("is no value of the target")
             raise ValueError(f"is not one of the model's classes, {listed([*map(repr, classes)], most=12)}")
 
-        return self._convert(name, self._sheet.columns([name])[0], read)
+        return self._convert(name, self.sheet.columns([name])[0], read)
 
     def _convert(self, name: Hashable, cells: list[str], read: Callable[[str], Any]) -> list[Any]:
         values = {}
@@ -70,17 +82,17 @@ class Cells:
             try:
                 values[cell] = read(cell)
             except ValueError as error:
-                raise self._sheet.fault(name, cell, str(error)) from error
+                raise self.sheet.fault(name, cell, str(error)) from error
         return [values[cell] for cell in cells]
 
     def _evident_decimal(self) -> str | None:
         """The mark in the first number that can be read in only one way."""
-        for j, cells in self._columns.items():
-            if not _holds_text(self._source.inputs[j]):
+        for name, cells in self._columns.items():
+            if not holds_text(self._inputs[name]):
                 for text in map(str.strip, cells):
                     if ("." in text or "," in text) and is_number(text) and not _MAY_BE_THOUSANDS.fullmatch(text):
                         return "." if "." in text else ","
-        return "." if self._sheet.separator == "," else None
+        return "." if self.sheet.separator == "," else None
 
     def _number(self, cell: str) -> float:
         text = cell.strip().replace("\N{MINUS SIGN}", "-")
@@ -101,7 +113,7 @@ class Cells:
             )
         return float(text.replace(",", "."))
 
-    def _level_reader(self, name: Hashable, raw: Input) -> Callable[[str], Level]:
+    def _level_reader(self, raw: Input) -> Callable[[str], Level]:
         by_value, spellings = {level: level for level in raw.levels}, _by_spelling(raw.levels)
         lookalikes = {_loosely(level): level for level in raw.levels if isinstance(level, str)}
 
@@ -123,13 +135,12 @@ class Cells:
                 raise ValueError(
                     f"is no level of the model. Give --missing '{text}' for a gap, or --missing '' for a new level"
                 )
-            self.new_levels.append((name, text))
             return text
 
         return read_text if spellings else read_code
 
 
-def _holds_text(raw: Input) -> bool:
+def holds_text(raw: Input) -> bool:
     return any(isinstance(level, str) for level in raw.levels)
 
 

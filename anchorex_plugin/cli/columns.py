@@ -14,14 +14,18 @@ from anchorex_plugin.reading import find_columns
 _ADVICE = "List the model's columns in its order with --columns."
 
 
-def model_columns(source: Source, sheets: Sequence[Sheet], label: str | None, given: list[str]) -> Sequence[Hashable]:
+def model_columns(
+    source: Source, sheets: Sequence[Sheet], given: Sequence[Hashable], label: str | None, row_id: str | None
+) -> Sequence[Hashable]:
     """The model's own names, else those of --columns, else those that the files agree on."""
     width = len(source.inputs)
     if given and source.names is not None:
         raise InputError("The model names its own columns, so leave out --columns.")
+    if given and source.widen is not None:
+        width = max(width, len(given))
     if given and not len(given) == len(set(given)) == width:
         raise InputError(f"--columns must list {counted(width, 'distinct name')}, not {names_text(given, most=12)}.")
-    names = source.names or given or _agreed_columns(sheets, label, width)
+    names = source.names or given or _agreed_columns(sheets, [name for name in (label, row_id) if name], width)
     if label is not None and _is_among(label, names, sheets[-1]):
         raise InputError(f"--label names {label!r}, which is one of the model's inputs.")
     return names
@@ -32,20 +36,23 @@ def _is_among(label: str, names: Sequence[Hashable], sheet: Sheet) -> bool:
     return j is not None and j in sheet.find(names)
 
 
-def resolve(typed: Sequence[str], names: Sequence[Hashable]) -> list[Hashable]:
-    """Names from the command line in the model's spelling. Unknown ones stay as typed."""
+def resolve(option: str, typed: Sequence[str], names: Sequence[Hashable]) -> list[Hashable]:
+    """An option's names in the model's spelling."""
     found = find_columns(typed, [str(name).strip() for name in names])
-    return [name if j is None else names[j] for name, j in zip(typed, found, strict=True)]
+    if None in found:
+        unknown = typed[found.index(None)]
+        raise InputError(f"{option} names {unknown!r}, but the model's columns are {names_text(names, most=20)}.")
+    return [names[j] for j in found if j is not None]
 
 
-def _agreed_columns(sheets: Sequence[Sheet], label: str | None, width: int) -> list[str]:
+def _agreed_columns(sheets: Sequence[Sheet], others: list[str], width: int) -> list[str]:
     """A model without names tells only how many columns it takes, so one file must hold just those."""
-    headers = [_candidates(sheet, label) for sheet in sheets]
+    headers = [_candidates(sheet, others) for sheet in sheets]
     for sheet, header in zip(sheets, headers, strict=True):
         _expect_names(sheet, header)
     names = next((header for header in headers if len(header) == width), None)
     if names is None:
-        advice = f"Name a column of labels with --label. {_ADVICE}" if label is None else _ADVICE
+        advice = _ADVICE if others else f"Name a column of labels with --label, or of ids with --id. {_ADVICE}"
         raise InputError(
             f"The model takes {counted(width, 'unnamed column')}, but {sheets[0].path} has {len(headers[0])}: "
             f"{names_text(headers[0], most=8)}. {advice if len(headers[0]) > width else ''}".strip()
@@ -60,8 +67,8 @@ def _agreed_columns(sheets: Sequence[Sheet], label: str | None, width: int) -> l
     return names
 
 
-def _candidates(sheet: Sheet, label: str | None) -> list[str]:
-    skipped = [] if label is None else sheet.find([label])
+def _candidates(sheet: Sheet, others: list[str]) -> list[str]:
+    skipped = sheet.find(others)
     return [name for j, name in enumerate(sheet.header) if name and j not in skipped]
 
 

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from sklearn.datasets import load_iris
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.model_selection import train_test_split
 
 from anchorex_plugin.cli.exits import show
 from anchorex_plugin.explainer import AnchoredExplainer
-from anchorex_plugin.export.phrases import row_text
 
 
 def run() -> None:
-    iris = load_iris(as_frame=True)
-    X = iris.data.rename(columns=lambda name: name.removesuffix(" (cm)").replace(" ", "_"))
-    y = iris.target.map(dict(enumerate(iris.target_names.tolist())))
-    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-    forest = RandomForestClassifier(random_state=0).fit(X_train, y_train)
+    cancer = load_breast_cancer(as_frame=True)
+    X, y = cancer.data, cancer.target.map(dict(enumerate(cancer.target_names.tolist())))
+    X_train, X_test, y_train, _ = train_test_split(X, y, test_size=0.1, random_state=0)
+    model = GradientBoostingClassifier(n_estimators=50, random_state=0).fit(X_train, y_train)
     show(
-        f"A random forest of {len(forest.estimators_)} trees tells iris species apart by four lengths in cm.\n"
-        f"Its {len(X_train)} training flowers are the references. Here it labels a typical new flower of each species."
+        f"{model.n_estimators} boosted trees tell malignant tumours from benign ones by {X.shape[1]} measurements.\n"
+        f"The {len(X_train)} training cases are the references. Here is a new case."
     )
-    explainer = AnchoredExplainer(forest, X_train, y_train)
-    oddness = (X_test - X_test.groupby(y_test).transform("median")).abs().sum(axis=1)
-    flowers = X_test.loc[oddness.groupby(y_test).idxmin()]
-    for rule, contrast in zip(explainer(flowers), explainer.contrast(flowers), strict=True):
-        show(f"\nA flower with {row_text(rule.row)}:\n{rule}\n{contrast}")
+    explainer = AnchoredExplainer(model, X_train)
+    case = X_test[model.predict(X_test) == "malignant"][:1]
+    reason = explainer.reasons(case)[0]
+    show(f"\nWhy? A reason is short, and is measured on real cases.\n\n{reason}")
+    show(f"\nWhat is certain? The reason's proof is a rule that holds for every possible case.\n\n{reason.proof}")
+    show(f"\nWhat would change it?\n\n{explainer.contrast(case)[0]}")

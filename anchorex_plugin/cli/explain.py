@@ -1,84 +1,86 @@
-"""`anchorex explain`."""
+"""`anchorex explain` and `anchorex reasons`."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import pandas as pd
-
-from anchorex_plugin.cli.cells import Cells
-from anchorex_plugin.cli.columns import model_columns, resolve
+from anchorex_plugin.cli.columns import resolve
+from anchorex_plugin.cli.contrasts import read_allowed, read_level
 from anchorex_plugin.cli.exits import Status, remark, show, stop
-from anchorex_plugin.cli.formats import write_as
-from anchorex_plugin.cli.sheet import read_sheet
+from anchorex_plugin.cli.formats import to_csv, to_text
+from anchorex_plugin.cli.tables import Layout, Tables
 from anchorex_plugin.explainer import AnchoredExplainer
 from anchorex_plugin.export.files import write_atomically
-from anchorex_plugin.export.phrases import counted, listed, names_text
+from anchorex_plugin.export.phrases import counted, name_text, value_text
+from anchorex_plugin.export.report import expect_reportable, report
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.registry import read_source
-from anchorex_plugin.results.explanation import AnchoredExplanation
+from anchorex_plugin.ir.source import Source
+from anchorex_plugin.results.collection import Collection
 from anchorex_plugin.theory.constraints import Theory
 
 
 @dataclass(frozen=True)
 class Request:
-    """The command's arguments and options."""
+    """The arguments and options that both commands take."""
 
     model: Path
     rows: str
     references: str | None
-    label: str | None
+    layout: Layout
+    cutoffs: list[float] | None
+    class_names: list[str]
     style: str | None
     output: Path | None
-    k: int | None
     time_limit: float | None
-    widen: bool
     avoid: list[str]
-    objective: Literal["anchored", "shortest"]
     contrast: bool
     fixed: list[str]
+    only: list[str]
+    allow: tuple[str, ...]
+    to: str | None
     summary: int | None
     examples: int
-    method: Literal["box", "sat"]
     jobs: int
     integers: list[str]
-    columns: list[str]
-    decimal: str | None
-    missing: tuple[str, ...]
-    encoding: str
+    typed: str
+    """The options that shape the result, for a report to state."""
+    method: Literal["box", "sat"] = "box"
+
+    @property
+    def format(self) -> str:
+        return self.style or (self.output.suffix[1:].lower() if self.output else "text")
 
 
-def run(request: Request) -> None:
+def run(request: Request, ask: Callable[..., Collection], **options: Any) -> None:
+    """`ask` is the explainer's method that gives the results, and `options` are its own."""
     if request.jobs == 0:
         raise InputError("--jobs must be 1 or more, or -1 for one thread per core.")
     _expect_writable(request)
-    explainer, rows, remarks = _prepare(request)
-    names = list(rows.columns)
-    avoid, fixed = _features("--avoid", request.avoid, names), _features("--fixed", request.fixed, names)
-    explanation = None
+    source = read_source(request.model)
+    tables = Tables(source, [path for path in (request.rows, request.references) if path], request.layout)
+    rows = tables.frames[0]
+    if request.format == "html":
+        expect_reportable(len(rows))
+    explainer = _explainer(request, source, tables)
+    avoid, limits = resolve("--avoid", request.avoid, tables.names), _contrast_limits(request, explainer, tables)
+    shared: dict[str, Any] = {"time_limit": request.time_limit, "n_jobs": request.jobs}
+    results = None
     try:
-        explanation = explainer(
-            rows,
-            k=request.k,
-            time_limit=request.time_limit,
-            widen=request.widen,
-            avoid=avoid,
-            objective=request.objective,
-            n_jobs=request.jobs,
-        )
-        if request.contrast or fixed:
-            contrasts = explainer.contrast(rows, avoid=fixed, time_limit=request.time_limit, n_jobs=request.jobs)
-            explanation = explanation.with_contrasts(contrasts)
+        results = ask(explainer, rows, avoid=avoid, **shared, **options)
+        if request.contrast or limits:
+            results = results.with_contrasts(explainer.contrast(rows, **limits, **shared))
     except KeyboardInterrupt:
-        if (finished := explanation or explainer.interrupted) is None:
+        if (finished := results or explainer.interrupted) is None:
             raise
-        _deliver(finished, request, remarks)
-        stop(Status.INTERRUPTED, f"Interrupted. Wrote the rules for {len(finished):,} of {counted(len(rows), 'row')}.")
-    _deliver(explanation, request, remarks)
+        _deliver(finished, request, tables)
+        done = f"the {finished.noun}s for {len(finished):,} of {counted(len(rows), 'row')}"
+        stop(Status.INTERRUPTED, f"Interrupted. Wrote {done}.")
+    _deliver(results, request, tables)
 
 
 def _expect_writable(request: Request) -> None:
@@ -93,44 +95,79 @@ def _expect_writable(request: Request) -> None:
         raise InputError(f"The output would replace the input file {output}.")
 
 
-def _prepare(request: Request) -> tuple[AnchoredExplainer, pd.DataFrame, list[str]]:
-    """The explainer, the rows, and what the user should know about how the files were read."""
-    source, label = read_source(request.model), request.label
-    width = sum(raw.kind != "ignored" for raw in source.inputs)
-    sheets = [read_sheet(path, request.encoding, width) for path in (request.rows, request.references) if path]
-    names = model_columns(source, sheets, label, request.columns)
-    readers = [Cells(sheet, source, names, request.decimal, request.missing) for sheet in sheets]
-    rows = readers[0].frame()
-    references = readers[1].frame() if request.references else None
-    labels = readers[1].labels(label) if request.references and label is not None else None
-    theory = Theory(integers=_features("--integers", request.integers, names)) if request.integers else None
-    explainer = AnchoredExplainer(source, references, labels, feature_names=names, theory=theory, method=request.method)
-    remarks = []
-    if source.names is None and not request.columns:
-        remarks.append(f"The model has no column names, so it was given {names_text(names, most=8)}, in that order.")
-    if request.references and label is None:
-        remarks.append("Without --label, the references are labelled by the model.")
-    if new := dict.fromkeys(f"{level!r} in {name!r}" for reader in readers for name, level in reader.new_levels):
-        remarks.append(f"Levels that the model does not know: {listed(list(new), most=8)}.")
-    return explainer, rows, remarks
+def _explainer(request: Request, source: Source, tables: Tables) -> AnchoredExplainer:
+    references, labels = tables.frames[1] if request.references else None, None
+    if not (source.classes or request.cutoffs or request.references):
+        raise InputError(
+            f"{request.model} is a regressor, so its rules are about bands of its prediction. "
+            "Give --cutoffs, such as 100,250, or --references, whose quartiles then serve."
+        )
+    if request.references and request.layout.label is not None:
+        labels = tables.readers[1].labels(
+            request.layout.label, (*source.classes, *request.class_names), numbers=not source.classes
+        )
+    integers = resolve("--integers", request.integers, tables.names)
+    return AnchoredExplainer(
+        *(source, references, labels),
+        feature_names=tables.names,
+        theory=Theory(integers=integers) if integers else None,
+        method=request.method,
+        cutoffs=request.cutoffs,
+        class_names=request.class_names or None,
+    )
 
 
-def _features(option: str, typed: list[str], names: Sequence[Hashable]) -> list[Hashable]:
-    features = resolve(typed, names)
-    if unknown := [name for name in features if name not in names]:
-        raise InputError(f"{option} names {unknown[0]!r}, but the model's columns are {names_text(names, most=20)}.")
-    return features
+def _contrast_limits(request: Request, explainer: AnchoredExplainer, tables: Tables) -> dict[str, Any]:
+    limits = {
+        "avoid": resolve("--fixed", request.fixed, tables.names),
+        "only": resolve("--only", request.only, tables.names),
+        "allow": request.allow and read_allowed(request.allow, explainer.model.theory),
+    }
+    target = {} if request.to is None else {"to": read_level("--to", request.to, explainer.source.classes)}
+    return {name: limit for name, limit in limits.items() if limit} | target
 
 
-def _deliver(explanation: AnchoredExplanation, request: Request, remarks: list[str]) -> None:
+def _deliver(results: Collection, request: Request, tables: Tables) -> None:
     if request.summary is not None:
-        explanation = explanation.with_summary(request.summary)
-    suffix = request.output.suffix[1:].lower() if request.output else ""
-    text = write_as(request.style or suffix, explanation, request.examples)
+        results = results.with_summary(request.summary)
+    if request.format == "html":
+        text = report(results, request.examples, _about(request, tables), _warnings(results, tables))
+    else:
+        text = results.to_json() if request.format == "json" else {"csv": to_csv}.get(request.format, to_text)(results)
+    remarks = tables.remarks
+    if request.references and request.layout.label is None and results.noun == "rule":
+        remarks.append("Without --label, the references are labelled by the model.")
+    if results.cutoffs and not request.cutoffs:
+        cutoffs = ",".join(map(value_text, results.cutoffs))
+        remarks.append(f"The references' rounded quartiles serve as --cutoffs {cutoffs}.")
     if request.output is None:
         show(text)
     else:
         write_atomically(request.output, text)
-        remarks = [*remarks, f"Wrote {request.output}: {explanation.overview}."]
+        remarks.append(f"Wrote {request.output}: {results.overview}.")
     for line in remarks:
         remark(line)
+
+
+def _about(request: Request, tables: Tables) -> dict[str, str]:
+    """Files go by their names alone, as a report is passed on and a folder's name can be private."""
+    facts = {
+        "Model file": request.model.name,
+        "Rows file": "standard input" if request.rows == "-" else Path(request.rows).name,
+        "References file": request.references and Path(request.references).name,
+        "Target column": request.references and request.layout.label,
+        "Options": request.typed,
+        "Warnings": " ".join(tables.remarks),
+    }
+    return {name: text for name, text in facts.items() if text}
+
+
+def _warnings(results: Collection, tables: Tables) -> dict[int, str]:
+    """By position in the results, which after Ctrl-C are for some of the rows only."""
+    own = results.table.to_pandas()
+    return {
+        i: " ".join(
+            f"The model does not know the level {value_text(level)} of {name_text(name)}." for name, level in new
+        )
+        for i, new in tables.new_levels(own).items()
+    }

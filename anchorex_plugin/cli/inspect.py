@@ -9,17 +9,20 @@ from anchorex_plugin.explainer import AnchoredExplainer
 from anchorex_plugin.export.phrases import counted, listed, name_text, names_text, value_text
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Number
+from anchorex_plugin.ir.registry import read_source
 
 
 def run(path: Path) -> None:
-    explainer = AnchoredExplainer(path)
+    source = read_source(path)
+    # Any cut-off lets a regressor be read. The fingerprint depends on it, so none is shown.
+    explainer = AnchoredExplainer(source, cutoffs=None if source.classes else 0)
     model = explainer.model
     domain, matching = model.theory, "by name" if model.source.names else "by position, as the model has no names"
     facts = [
-        ("Model", model.source.description),
-        ("Fingerprint", explainer.fingerprint),
+        ("Model", source.description),
+        *[("Fingerprint", explainer.fingerprint)] * bool(source.classes),
         ("Size", f"{counted(len(model.forest.target), 'tree')}, {counted(len(model.conditions), 'condition')}"),
-        ("Classes", names_text(model.classes, most=50)),
+        ("Classes", names_text(source.classes, most=50) or "none: a regressor, whose prediction --cutoffs divides"),
         ("Columns", f"{len(domain.names):,}, matched {matching}"),
     ]
     columns = [(name_text(name), _column_text(domain, j)) for j, name in enumerate(domain.names)]

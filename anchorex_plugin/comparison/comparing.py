@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,16 +14,26 @@ from anchorex_plugin.ir.conditions import Condition, Interval, Levels
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Number
 from anchorex_plugin.ir.probing import Prober
+from anchorex_plugin.ir.source import Source
 from anchorex_plugin.results.answers import Verdict
 from anchorex_plugin.results.collection import Collection
-from anchorex_plugin.results.conjunction import Conjunction
+from anchorex_plugin.results.conjunction import Conjunction, References
 from anchorex_plugin.results.rule import Rule
 
-if TYPE_CHECKING:
-    from anchorex_plugin.explainer import AnchoredExplainer
+
+class Explainer(Protocol):
+    """What a comparison asks of `AnchoredExplainer`, which imports this package."""
+
+    fingerprint: str
+
+    @property
+    def source(self) -> Source: ...
+    @property
+    def references(self) -> References | None: ...
+    def check(self, rule: Conjunction, *, time_limit: float | None) -> Verdict: ...
 
 
-def compare(explainer: AnchoredExplainer, explanation: Any, shap_values: Any, time_limit: float | None) -> Comparison:
+def compare(explainer: Explainer, explanation: Any, shap_values: Any, time_limit: float | None) -> Comparison:
     if not isinstance(explanation, Collection):
         hint = " For one row, pass `explanation[[i]]`." * isinstance(explanation, Conjunction)
         given = type(explanation).__name__
@@ -44,9 +54,7 @@ def compare(explainer: AnchoredExplainer, explanation: Any, shap_values: Any, ti
     return Comparison(tuple(rows), explanation.index)
 
 
-def _compare_row(
-    explainer: AnchoredExplainer, rule: Conjunction, values: np.ndarray, seconds: float | None
-) -> RowComparison:
+def _compare_row(explainer: Explainer, rule: Conjunction, values: np.ndarray, seconds: float | None) -> RowComparison:
     sums = {feature.name: float(values[list(feature.columns)].sum()) for feature in rule.domain.features}
     ranked = sorted(sums, key=lambda name: -sums[name])
     fixed = tuple(_as_in_row(rule, name) for name in ranked)
@@ -54,7 +62,9 @@ def _compare_row(
 
     def check(n: int) -> Verdict:
         nobody = np.empty(0, np.intp)
-        claim = Rule(rule.prediction, fixed[:n], rule.domain, rule.point, nobody, nobody, 0, 0, minimal=False)
+        claim = Rule(
+            rule.prediction, fixed[:n], rule.domain, rule.point, nobody, nobody, 0, 0, False, output=rule.output
+        )
         return explainer.check(claim, time_limit=None if seconds is None else seconds / most_checks)
 
     n_top = len(rule.conditions) if rule.exists else min(USUAL_TOP, len(ranked))

@@ -78,7 +78,8 @@ class ModelCache:
             self.predicted() if labels is None or rows is None else classes_of(labels, output, len(rows.table))
         )
         if rows is not None:
-            self.references = References(rows.table, np.array(self.source.classes, object)[self.classes], rows.index)
+            names = np.array(self.source.classes, object)[self.classes]
+            self.references = References(rows.table, names, rows.index, predicted=labels is None)
         is_lone_tree = len(self.source.trees) == 1 and np.array_equal(self.classes, self.predicted())
         self._for_search = pruned(builder) if is_lone_tree else builder
         if not inputs.awaits_names():

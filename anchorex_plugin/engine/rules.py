@@ -77,6 +77,7 @@ def _to_rule(cache: ModelCache, question: Question, solution: Solution | None) -
         "references": cache.references,
         "output": cache.output,
         "conflicts": nobody,
+        "in_reason": bool(question.within),
     }
     if solution is not None:
         facts |= {"conflicts": solution.conflicts, "stats": solution.stats}
@@ -95,8 +96,28 @@ def _to_rule(cache: ModelCache, question: Question, solution: Solution | None) -
         k_bound=solution.k_bound,
         minimal=solution.minimal,
         shortest=solution.shortest,
+        unneeded=_unneeded(cache, question, solution),
         **facts,
     )
+
+
+def _unneeded(cache: ModelCache, question: Question, solution: Solution) -> tuple[Hashable, ...]:
+    """The features that can be freed, one at a time, but for references that the model labels as it does the row."""
+    prepared, task, grid = question.prepared, question.task, question.prepared.model.grid
+    seconds = None if task.time_limit is None else task.time_limit - solution.stats.seconds
+    if cache.references is None or cache.references.predicted or (seconds is not None and seconds <= 0):
+        return ()
+    disputed = grid.locate(prepared.points[(cache.predicted() == task.label) & (prepared.classes != task.label)])
+    outside = ~grid.contains(solution.box, disputed[grid.contains(task.outer, disputed).all(axis=1)])
+    suspects = np.flatnonzero(outside[outside.sum(axis=1) == 1].any(axis=0))
+    own = {condition.feature for condition in question.within}
+    names = {f: name for f in suspects if (name := prepared.domain.features[f].name) not in own}
+    if not names:
+        return ()
+    with prepared.searcher() as searcher:
+        searcher.start(task._replace(time_limit=seconds))
+        freed = {name: np.where(grid.slot_feature == f, task.outer, solution.box) for f, name in names.items()}
+        return tuple(name for name, box in freed.items() if searcher.find_counterexample(box).kind == "none")
 
 
 def _conditions(question: Question, solution: Solution) -> tuple[Condition, ...]:

@@ -1,4 +1,4 @@
-"""The rows shown under a result: the explained one and, if asked for, the nearest references that it covers."""
+"""The values shown with a result: the explained row's and, if asked for, those of the nearest references it covers."""
 
 from __future__ import annotations
 
@@ -14,22 +14,23 @@ from anchorex_plugin.ir.features import Feature, Number
 
 class Example(NamedTuple):
     role: str
-    """"explained", "anchor", "conflict" or, under a reason, "reference"."""
+    """"anchor", "conflict" or, under a reason, "reference"."""
     name: Hashable
-    """A reference's entry in the references' index."""
+    """Its entry in the references' index."""
     label: Hashable
     cells: list[str]
+
+
+def cells(rule: ResultView, point: np.ndarray) -> list[str]:
+    """A point's values of the rule's features."""
+    return [_cell(rule.domain[name], point.item(rule.domain.position[name])) for name in rule.features]
 
 
 def examples(rule: Any, most: int) -> list[Example]:
     """Only the rule's features are shown, so a report holds no more of the references than its argument needs."""
     at = [rule.domain.position[name] for name in rule.features]
-
-    def cells(point: np.ndarray) -> list[str]:
-        return [_cell(rule.domain.features[i], point.item(i)) for i in at]
-
-    rows = [Example("explained", None, rule.prediction, cells(rule.point))]
-    if (references := rule.references) is None or not most:
+    rows: list[Example] = []
+    if (references := rule.references) is None or not most or not at:
         return rows
     if rule.noun == "rule":
         groups = {"conflict": rule.conflicts, "anchor": rule.anchors}
@@ -38,10 +39,10 @@ def examples(rule: Any, most: int) -> list[Example]:
     for role, positions in groups.items():
         points = rule.domain.encode(references.table.take(positions))
         # Conflicts come first, as they are the surprise, but leave the anchors half of the room.
-        room = max(most // 2, most - rule.k) if role == "conflict" else most + 1 - len(rows)
+        room = max(most // 2, most - rule.k) if role == "conflict" else most - len(rows)
         for i in _nearest_first(points[:, at], rule.point[at], rule, at)[:room]:
             rows.append(
-                Example(role, references.index[positions[i]], references.labels[positions[i]], cells(points[i]))
+                Example(role, references.index[positions[i]], references.labels[positions[i]], cells(rule, points[i]))
             )
     return rows
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,17 +16,31 @@ from anchorex_plugin.ir.features import Number
 
 MOST_NAMED = 4
 
+# Control characters, line breaks, lone surrogates, and the marks that would turn the text after them around.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_OPERATOR = re.compile(r"[<>=≤≥≠{}]|\s(is|or|AND|OR)\s|^not\s|\sin$")
+
 
 def name_text(name: Hashable) -> str:
-    """A name or a label, quoted only if it could not be read otherwise."""
+    """A name or a label as it was typed, quoted only if it could not be read otherwise."""
     text = str(name)
-    return text if text and text.isprintable() and text == text.strip() else repr(text)
+    return text if text and text == text.strip() and not _UNPRINTABLE.search(text) else _quoted(text)
+
+
+def feature_text(name: Hashable) -> str:
+    """A name beside a test, set apart if it could be taken for a part of one."""
+    return _quoted(str(name)) if _OPERATOR.search(str(name)) else name_text(name)
+
+
+def _quoted(text: str) -> str:
+    mark = '"' if "'" in text else "'"
+    return mark + _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text).replace(mark, mark * 2) + mark
 
 
 def value_text(value: Any) -> str:
     """A number or a level, exactly."""
     if isinstance(value, str):
-        return repr(value) if value == "missing" or set(value) & set(",{}") else name_text(value)
+        return _quoted(value) if value == "missing" or "," in value else feature_text(value)
     if value is pd.NA or value != value:
         return "missing"
     return str(value + 0).removesuffix(".0") if isinstance(value, float | np.floating) else name_text(value)
@@ -34,19 +50,19 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def listed(items: Sequence[str], most: int = MOST_NAMED) -> str:
+def listed(items: Sequence[str], most: int | None = MOST_NAMED) -> str:
     """`a, b and c`, or `a, b, c and 12 more`."""
-    if len(items) > most:
+    if most is not None and len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def names_text(names: Iterable[Hashable], most: int = MOST_NAMED) -> str:
+def names_text(names: Iterable[Hashable], most: int | None = MOST_NAMED) -> str:
     return listed([name_text(name) for name in names], most)
 
 
-def row_text(row: Mapping[Hashable, Any], most: int = 12) -> str:
-    return listed([f"{name_text(name)} = {value_text(value)}" for name, value in row.items()], most)
+def row_text(row: Mapping[Hashable, Any], most: int | None = 12) -> str:
+    return listed([f"{feature_text(name)} = {value_text(value)}" for name, value in row.items()], most)
 
 
 def changes(before: Mapping[Hashable, Any], after: Mapping[Hashable, Any]) -> dict[Hashable, tuple[str, str]]:
@@ -55,13 +71,26 @@ def changes(before: Mapping[Hashable, Any], after: Mapping[Hashable, Any]) -> di
     return {name: (value_text(old), value_text(new)) for name, (old, new) in pairs.items() if not _same(old, new)}
 
 
+def move_text(old: Any, new: Any) -> str:
+    """A new value. One that has passed a short number by a float32's last digit is "just over" or "just under" it."""
+    if isinstance(new, float | np.floating) and isinstance(old, Real) and np.isfinite(new) and new % 1:
+        new = float(new)
+        short = float(f"{new:.6g}") if abs(new) > 1e-30 else 0.0
+        if short != new and abs(short - new) <= 2.5e-7 * abs(new) + 1e-30 and (new > short) == (new > float(old)):
+            return f"just {'over' if new > short else 'under'} {value_text(short)}"
+    return value_text(new)
+
+
 def changes_text(changed: Mapping[Hashable, tuple[str, str]]) -> str:
-    return listed([f"{name_text(name)} from {old} to {new}" for name, (old, new) in changed.items()], most=12)
+    return listed([f"{feature_text(name)} from {old} to {new}" for name, (old, new) in changed.items()], most=None)
 
 
-def condition_text(condition: Condition, domain: Domain) -> str:
-    """A condition as it is given. For short numbers, pass one of `Rule.rounded`."""
-    name = name_text(condition.feature)
+def condition_text(condition: Condition, domain: Domain, *, brief: bool = False) -> str:
+    """A condition as it is given. For short numbers, pass one of `Rule.rounded`.
+
+    `brief` leaves it unsaid that "is not A" admits no missing value, which only a proof has to spell out.
+    """
+    name = feature_text(condition.feature)
     if isinstance(condition, Interval):
         passes_none, passes_all = condition.low > condition.high, (condition.low, condition.high) == (-np.inf, np.inf)
     else:
@@ -79,7 +108,7 @@ def condition_text(condition: Condition, domain: Domain) -> str:
     if condition.missing:
         return f"{name} is missing or {_set_text(others, 'not', 'not in')}"
     return f"{name} {_set_text(others, 'is not', 'not in')}" + " and not missing" * (
-        condition.feature in domain.missing
+        condition.feature in domain.missing and not brief
     )
 
 

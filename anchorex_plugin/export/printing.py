@@ -6,11 +6,11 @@ from collections.abc import Hashable, Sequence
 from typing import Any, cast
 
 from anchorex_plugin.export.phrases import (
+    MOST_NAMED,
     changes,
     changes_text,
     condition_text,
     counted,
-    listed,
     name_text,
     names_text,
     value_text,
@@ -21,20 +21,25 @@ from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.features import Category, Number, OneHot
 from anchorex_plugin.ir.table import InputFormat
 
+LONGEST_GIVEN = 360
 
-def rule_text(rule: RuleView) -> str:
+
+def rule_text(rule: RuleView, whole: bool = False) -> str:
+    """With `whole`, even a long `Given:` line is complete."""
     if rule.exists:
         lines = ["IF   " + "\nAND  ".join(premises(rule)), f"THEN {conclusion(rule)}", score_text(rule)]
         lines += guarantees(rule)
     else:
         lines = [absence(rule), score_text(rule), evidence_text(rule)]
-    given = given_text(rule.domain, (*rule.features, *rule.avoid))
+    given = given_text(rule.domain, (*rule.features, *rule.avoid), whole=whole)
     return "\n".join(filter(None, [*lines, given]))
 
 
 def premises(rule: ResultView) -> list[str]:
     """Each condition with short numbers."""
-    return [condition_text(condition, rule.domain) for condition in rule.rounded] or ["any input"]
+    return [condition_text(condition, rule.domain, brief=rule.noun == "reason") for condition in rule.rounded] or [
+        "any input"
+    ]
 
 
 def one_line(result: ResultView) -> str:
@@ -67,27 +72,39 @@ def band_text(output: Any, prediction: Hashable) -> str:
 
 
 def score_text(result: ResultView) -> str:
-    """The explained row's own score, with the digits that it takes to stay in its band."""
     if result.score is None:
         return ""
+    return f"This row's {result.output.score_name} is {short_score(result)}."
+
+
+def short_score(result: ResultView) -> str:
+    """With the digits that it takes to stay in its band."""
+    assert result.score is not None
     low, high = result.output.band(result.prediction) or (-float("inf"), float("inf"))
     first = max(4, len(f"{abs(result.score):.0f}"))
     shorter = (float(f"{result.score:.{digits}g}") for digits in range(first, 17))
-    shown = next((short for short in shorter if low <= short < high), result.score)
-    return f"This row's {result.output.score_name} is {value_text(shown)}."
+    return value_text(next((short for short in shorter if low <= short < high), result.score))
 
 
 def guarantees(rule: RuleView) -> list[str]:
     """What is proven beyond the prediction, and what is not."""
-    lines = _anchoring(rule) if rule.n_references else ["No references were given, so the rule has no anchors."]
+    lines = (
+        _anchoring(rule)
+        if rule.n_references
+        else ["No references were given, so how many real rows it covers is unknown."]
+    )
     if rule.avoid:
         lines.append(f"It holds whatever the value of {names_text(rule.avoid, most=12)}.")
+    if rule.unneeded:
+        names = names_text(rule.unneeded, most=None)
+        which = f"any one of the conditions on {names}. Each" if rule.unneeded[1:] else f"the condition on {names}. It"
+        lines.append(f"The proof can do without {which} only keeps out references labelled otherwise.")
     if rule.objective == "shortest":
         pure = " and excludes the references labelled otherwise" * bool(rule.n_references)
         claim = f"No {_rival(rule)} has fewer features{pure}{_tie_caveat(rule)}."
         lines.append(claim if rule.shortest else "A rule with fewer features may exist.")
     if not rule.minimal:
-        lines.append("Not proven minimal: some conditions may be unnecessary.")
+        lines.append("Some of the conditions may be unnecessary.")
     if rule.stats.timed_out:
         lines.append("The search stopped at its time limit.")
     return lines
@@ -101,22 +118,22 @@ def _anchoring(rule: RuleView) -> list[str]:
         best = f"a rule may cover more, but no {_rival(rule)} covers over {rule.k_bound:,}{_tie_caveat(rule)}."
     if not len(rule.conflicts):
         return [f"{covers} and none labelled otherwise;", best]
-    positions = listed([str(position) for position in rule.conflicts])
-    aside = f"Set aside: {counted(len(rule.conflicts), 'conflicting reference')} (at {positions})"
-    apart = "no split of the model" + " outside the avoided features" * bool(rule.avoid)
+    apart = " without the avoided features" * bool(rule.avoid)
+    them = "that one" if len(rule.conflicts) == 1 else f"those {len(rule.conflicts):,}"
     return [
         f"{covers} and {len(rule.conflicts):,} labelled otherwise;",
         best,
-        f"{aside}, which {apart} separates from this row.",
+        f"The model cannot tell {them} from this row{apart}.",
     ]
 
 
 def _rival(rule: RuleView) -> str:
-    return "rule over the model's splits" + (f" that avoids {names_text(rule.avoid)}" if rule.avoid else "")
+    rival = "proven rule inside the reason" if rule.in_reason else "proven rule on the model's splits"
+    return rival + (f" that avoids {names_text(rule.avoid)}" if rule.avoid else "")
 
 
 def _tie_caveat(rule: RuleView) -> str:
-    return " without covering a floating-point near-tie" if rule.stats.near_ties else ""
+    return ", rounding aside" if rule.stats.near_ties else ""
 
 
 def absence(rule: RuleView) -> str:
@@ -140,7 +157,8 @@ def evidence_text(rule: RuleView) -> str:
         differs = f" (it changes {changed})" if changed else ""
         return f"The reference at {evidence.reference}, labelled {label}, cannot be excluded otherwise{differs}."
     where = f"After changing {changed}, the" if changed else "The"
-    return f"{where} label hangs on floating-point rounding, so it cannot be promised."
+    advice = "Moving a cut-off, or setting a scikit-learn forest's n_jobs to 1, may settle it."
+    return f"{where} label hangs on floating-point rounding, so it cannot be promised. {advice}"
 
 
 def evidence_changes(rule: RuleView) -> dict[Hashable, tuple[str, str]]:
@@ -152,19 +170,28 @@ def evidence_changes(rule: RuleView) -> dict[Hashable, tuple[str, str]]:
     return {name: change for name, change in changes(rule.row, rule.evidence.row).items() if name in names}
 
 
-def given_text(domain: Domain | None, first: Sequence[Hashable] = (), forms: Sequence[InputFormat] = ()) -> str:
-    """What a proof assumed, in one line. Long lists name the features in `first` and count the rest.
+def given_text(
+    domain: Domain | None, first: Sequence[Hashable] = (), forms: Sequence[InputFormat] = (), whole: bool = False
+) -> str:
+    """What a proof assumed, in one line. Unless `whole`, a long one names the features in `first` and counts the rest.
 
     `forms` are the forms of input that it holds for, if not just the domain's own.
     """
     domain = domain or Domain((), ())
     forms = forms or [domain.form] * domain.quirks.form_matters
+    text = _given(domain, (), forms, None)
+    if whole or len(text) <= LONGEST_GIVEN:
+        return text
+    return min(text, f"{_given(domain, first, forms, MOST_NAMED)} See `.given` for all.", key=len)
+
+
+def _given(domain: Domain, first: Sequence[Hashable], forms: Sequence[InputFormat], most: int | None) -> str:
     leading = set(first)
     features = sorted(domain.features, key=lambda feature: feature.name not in leading)
     numbers = [f for f in features if isinstance(f, Number)]
 
     def state(group: Sequence[Number | Category | OneHot], one: str, many: str) -> str:
-        subject = names_text(feature.name for feature in group)
+        subject = names_text((feature.name for feature in group), most)
         if len(group) == len(features) > 2:
             subject = f"all {len(group):,} features"
         return subject and f"{subject} {one if len(group) == 1 else many}"
@@ -175,10 +202,10 @@ def given_text(domain: Domain | None, first: Sequence[Hashable] = (), forms: Seq
         state([f for f in numbers if f.kind == "bool"], "is Boolean", "are Boolean"),
         state([f for f in features if isinstance(f, Category)], "takes a known level", "take known levels"),
         state([f for f in features if isinstance(f, OneHot)], "is a one-hot group", "are one-hot groups"),
-        *_first_few(ranges, "range"),
-        *_first_few(list(dict.fromkeys(name_text(clause.text) for clause in domain.clauses)), "constraint"),
+        *_first_few(ranges, "range", most),
+        *_first_few(list(dict.fromkeys(name_text(clause.text) for clause in domain.clauses)), "constraint", most),
         *domain.quirks.assumes,
-        _missing_text([feature.name for feature in features], domain),
+        _missing_text([feature.name for feature in features], domain, most),
         f"{', or '.join(map(str, forms))} input" if forms else "",
     ]
     return f"Given: {'; '.join(filter(None, parts))}." if any(parts) else ""
@@ -191,15 +218,15 @@ def _range_text(feature: Number, domain: Domain) -> str:
     return "" if is_open else condition_text(Interval(feature.name, low, high), domain)
 
 
-def _first_few(texts: list[str], noun: str) -> list[str]:
-    return texts if len(texts) <= 3 else [*texts[:2], counted(len(texts) - 2, f"more {noun}")]
+def _first_few(texts: list[str], noun: str, most: int | None) -> list[str]:
+    return texts if most is None or len(texts) <= 3 else [*texts[:2], counted(len(texts) - 2, f"more {noun}")]
 
 
-def _missing_text(names: list[Hashable], domain: Domain) -> str:
+def _missing_text(names: list[Hashable], domain: Domain, most: int | None) -> str:
     complete = [name for name in names if name not in domain.missing]
     gappy = [name for name in names if name in domain.missing]
     if not complete:
         return ""
     if len(gappy) > len(complete):
-        return f"no missing values in {names_text(complete)}"
-    return "no missing values" + (f" except in {names_text(gappy)}" if gappy else "")
+        return f"no missing values in {names_text(complete, most)}"
+    return "no missing values" + (f" except in {names_text(gappy, most)}" if gappy else "")

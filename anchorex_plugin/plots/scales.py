@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +58,11 @@ def _number_scale(interval: Interval, domain: Domain, values: np.ndarray, width:
     low, high = min(ends), max(ends)
     pad = _PAD if ends is seen else 0.3
 
+    warp = _warp(np.array(ends))
+    first, last = warp(low), warp(high)
+
     def place(x: np.ndarray | float) -> np.ndarray:
-        share = (np.asarray(x) / 2 - low / 2) / (high / 2 - low / 2) if low < high else np.sign(x - low) + 0.5
+        share = (warp(x) - first) / (last - first) if first < last else np.sign(x - low) + 0.5
         return width * np.clip(pad + (1 - 2 * pad) * share, 0, 1)
 
     margin = 0.5 * domain.whole[domain.position[interval.feature]]
@@ -66,12 +70,29 @@ def _number_scale(interval: Interval, domain: Domain, values: np.ndarray, width:
     ticks = [(float(place(bound)), value_text(bound)) for bound in bounds if low <= bound <= high]
     if len(ticks) == 2 and ticks[1][0] - ticks[0][0] < 0.1:
         ticks = [((start + stop) / 2, " to ".join(dict.fromkeys(text for _, text in ticks)))]
-    for end in low, high:
+    # Only a value between the ends shows that a scale is not linear.
+    inner = [] if warp is _linear else [float(f"{x:.1g}") for x in np.quantile(ends, [0.5, 0.9, 0.99, 0.1])]
+    for end in low, high, *(x for x in inner if low < x < high):
         if all(abs(place(end) - x) > 0.12 for x, _ in ticks):
             ticks.append((float(place(end)), f"{end:.0f}" if 1e3 <= abs(end) < 1e7 else f"{end:.3g}"))
-    spread = min(0.6 * float(place(low + margin) - place(low)), 0.7 * _PAD)
+    spread = np.minimum(0.3 * np.nan_to_num(place(values + margin) - place(values - margin)), 0.7 * _PAD)
     allowed = [(start, stop - start)] * (interval.low <= interval.high)
-    return Scale(place(values), np.full(len(values), spread), [(0, width)], allowed, ticks)
+    return Scale(place(values), spread, [(0, width)], allowed, ticks)
+
+
+def _linear(x: np.ndarray | float) -> np.ndarray:
+    return np.asarray(x) / 2  # so that no difference overflows
+
+
+def _warp(values: np.ndarray) -> Callable[[np.ndarray | float], np.ndarray]:
+    """Linear, unless that would crowd most values into a corner: then logarithmic away from the median."""
+    halves = _linear(values)
+    least, low, middle, high, most = np.quantile(halves, [0, 0.05, 0.5, 0.95, 1])
+    if high - low >= (most - least) / 4:
+        return _linear
+    gaps = np.abs(halves - middle)
+    unit = np.quantile(gaps[gaps > 0], 0.25)
+    return lambda x: np.sign(_linear(x) - middle) * (np.log(np.abs(_linear(x) - middle) + unit) - np.log(unit))
 
 
 def _level_scale(condition: Levels, domain: Domain, values: np.ndarray, width: float) -> Scale:

@@ -14,6 +14,7 @@ from anchorex_plugin.export.phrases import (
     changes_text,
     counted,
     listed,
+    move_text,
     name_text,
     names_text,
     row_text,
@@ -53,17 +54,26 @@ class Verdict:
         return bool(self.holds)
 
     def __str__(self) -> str:
-        lines = [self.headline]
+        return "\n".join(filter(None, [self.headline, *self.figures, given_text(self.domain, forms=self.forms)]))
+
+    @property
+    def given(self) -> str:
+        """All that the check assumed, which its text may cut short."""
+        return given_text(self.domain, forms=self.forms, whole=True)
+
+    @property
+    def figures(self) -> list[str]:
+        """Sentences on how far the score can stray, and on the real rows."""
+        lines = []
         if self.overshoot is not None:
             lines.append(f"The score passes the line by at most {value_text(round_outward(0, self.overshoot)[1])}.")
         if self.n_covered is not None:
             rows = "of the rows" if self.n_rows is None else f"of the {counted(self.n_rows, 'row')}"
             subject = "The reason itself" if self.of_reason else "It"
             broken = f"{self.n_violations:,}" if self.n_violations else "none"
-            lines.append(
-                f"{subject} covers {self.n_covered:,} {rows}, and the model labels {broken} of them otherwise."
-            )
-        return "\n".join(filter(None, [*lines, given_text(self.domain, forms=self.forms)]))
+            otherwise = f", and the model labels {broken} of them otherwise" * bool(self.n_covered)
+            lines.append(f"{subject} covers {self.n_covered:,} {rows}{otherwise}.")
+        return lines
 
     @property
     def headline(self) -> str:
@@ -98,6 +108,12 @@ class Bounds:
     domain: Domain | None = None
     """What the proof assumed."""
     score_name: str = "score"
+    forms: tuple[InputFormat, ...] = ()
+
+    @property
+    def given(self) -> str:
+        """All that the proof assumed, which its text may cut short."""
+        return given_text(self.domain, forms=self.forms, whole=True)
 
     @property
     def headline(self) -> str:
@@ -106,7 +122,8 @@ class Bounds:
 
     def __str__(self) -> str:
         reached = "Both ends are reached: see `.low_row` and `.high_row`."
-        lines = [self.headline, reached if self.exact else "The true range may be narrower.", given_text(self.domain)]
+        given = given_text(self.domain, forms=self.forms)
+        lines = [self.headline, reached if self.exact else "The true range may be narrower.", given]
         return "\n".join(filter(None, lines))
 
     def __repr__(self) -> str:
@@ -140,21 +157,29 @@ class Contrast:
     @property
     def changes(self) -> dict[Hashable, tuple[str, str]]:
         """The raw columns that change, with their old and new values as text."""
-        return changes(self.original, self.row or {})
+        row = self.row or {}
+        changed = changes(self.original, row)
+        return {name: (old, move_text(self.original[name], row[name])) for name, (old, _) in changed.items()}
 
     def __str__(self) -> str:
+        return self.sentence(f"Changing {changes_text(self.changes)}")
+
+    def sentence(self, subject: str) -> str:
+        """What the change does, with `subject` standing for it, or else that there is none."""
         prediction = name_text(self.prediction)
         wanted = f"other than {prediction}" if self.to is None else name_text(self.to)
         if self.exists is None:
             return f"Undecided whether a change{self._limits} makes the model predict {wanted}."
         if not self.exists:
             return f"No change{self._limits} makes the model predict {wanted} (proven)."
-        change = f"Changing {changes_text(self.changes)} makes the model predict {name_text(self.label)}"
+        if self.label == self.prediction:
+            return f"The model already predicts {prediction}."
+        change = f"{subject} makes the model predict {name_text(self.label)}"
         if self.optimal:
             return f"{change}, not {prediction}; no smaller change{self._limits} does."
         if len(self.features) == 1:
             return f"{change}, not {prediction}."
-        enough = "no subset of these features is enough" if self.minimal else "fewer of these features may be enough"
+        enough = "no subset of these features is enough" if self.minimal else "fewer features may be enough"
         return f"{change}, not {prediction}; {enough}."
 
     @property
@@ -206,10 +231,10 @@ class Contrasts(tuple[Contrast, ...]):
     @property
     def overview(self) -> str:
         """How many rows can get another label, in one line."""
-        outcomes = [contrast.exists for contrast in self]
-        counts = {"another label found": True, "proven impossible": False, "undecided": None}
-        parts = [f"{text} for {outcomes.count(kind):,}" for text, kind in counts.items() if kind or kind in outcomes]
-        return ", ".join([counted(len(self), "row"), *parts])
+        kinds = {True: "another label found", False: "proven impossible", None: "undecided"}
+        outcomes = ["no change needed" if c.exists and c.label == c.prediction else kinds[c.exists] for c in self]
+        shown = (text for text in (*kinds.values(), "no change needed") if text == kinds[True] or text in outcomes)
+        return ", ".join([counted(len(self), "row"), *(f"{text} for {outcomes.count(text):,}" for text in shown)])
 
     def __repr__(self) -> str:
         return f"<Contrasts: {self.overview}>"

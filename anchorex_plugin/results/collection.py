@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Literal, Self, overload
 
@@ -13,6 +13,7 @@ import pandas as pd
 from anchorex_plugin.export.files import PathLike, deliver
 from anchorex_plugin.export.html import render
 from anchorex_plugin.export.phrases import changes, counted, name_text
+from anchorex_plugin.export.report import report
 from anchorex_plugin.ir.errors import InputError, require
 from anchorex_plugin.ir.table import Level, Table
 from anchorex_plugin.results.answers import Contrasts
@@ -124,6 +125,9 @@ class Collection(ABC, Generic[Result]):
     @abstractmethod
     def summary(self, n: int = 5) -> Summary[Result]: ...
 
+    @abstractmethod
+    def to_frame(self) -> pd.DataFrame: ...
+
     def with_summary(self, n: int = 5) -> Self:
         """A copy with `summary(n)`, to print, save or report them together."""
         return replace(self, attached_summary=self.summary(n))
@@ -153,8 +157,7 @@ class Collection(ABC, Generic[Result]):
     def to_html(self, path: PathLike | None = None, *, examples: int = 0) -> str | None:
         """A self-contained report, with up to `examples` reference rows per result: as text, or written to `path`."""
         expect_count(examples, "examples must be a whole number", least=0)
-        summary = self.summary() if self.attached_summary is None and len(self) > 1 else self.attached_summary
-        return deliver(render("report.html", explanation=self, summary=summary, n_examples=examples), path)
+        return deliver(report(self, examples), path)
 
     def _frame(self, records: list[tuple[Any, ...]], columns: Sequence[str]) -> pd.DataFrame:
         """A record per row under the rows' index, and their scores if they have any."""
@@ -172,8 +175,17 @@ class Collection(ABC, Generic[Result]):
     def overview(self) -> str:
         """The batch in one line."""
 
+    def title(self, position: int) -> str:
+        """What a row is called: its entry in the index, after the index's name if that has one."""
+        name = getattr(self.index, "name", None)
+        return f"{'Row' if name is None else name_text(name)} {name_text(self.index[position])}"
+
     def __str__(self) -> str:
-        blocks = [f"Row {name_text(label)}\n{result}" for label, result in zip(self.index, self, strict=True)]
+        return self.describe(str)
+
+    def describe(self, text_of: Callable[[Result], str]) -> str:
+        """Each row's result as `text_of` gives it, with what is attached."""
+        blocks = [f"{self.title(i)}\n{text_of(result)}" for i, result in enumerate(self)]
         if self.contrasts is not None:
             blocks = [f"{block}\n{contrast}" for block, contrast in zip(blocks, self.contrasts, strict=True)]
         if self.attached_summary is not None:

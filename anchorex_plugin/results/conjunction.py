@@ -14,6 +14,7 @@ from anchorex_plugin.export.html import render
 from anchorex_plugin.export.phrases import counted
 from anchorex_plugin.export.predicate import predicate
 from anchorex_plugin.export.query import Query
+from anchorex_plugin.export.rounding import decimals_of
 from anchorex_plugin.export.sql import Sql
 from anchorex_plugin.ir.conditions import Condition
 from anchorex_plugin.ir.domain import Domain
@@ -32,6 +33,14 @@ class References:
     index: Any
     predicted: bool = False
     """The labels are the model's own predictions."""
+
+    _decimals: dict[int, int | None] = field(default_factory=dict, init=False)
+
+    def decimals(self, column: int) -> int | None:
+        """How many decimals a numeric column's values have, if few."""
+        if column not in self._decimals:
+            self._decimals[column] = decimals_of(self.table.numbers[:, column])
+        return self._decimals[column]
 
     def __repr__(self) -> str:
         return f"<References: {counted(len(self.table), 'row')}>"

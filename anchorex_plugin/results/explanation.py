@@ -43,13 +43,21 @@ class AnchoredExplanation(Collection[Rule]):
     @property
     def overview(self) -> str:
         rules = self.per_row
-        figures = [(bool(rule.exists), len(rule.conditions), rule.k, rule.optimal) for rule in rules.distinct]
-        exists, sizes, anchors, optimal = rules.spread(figures, int).reshape(-1, 4).T
-        found, parts = exists > 0, [counted(len(self), "row")]
-        if not found.all():
-            parts.append(f"{(~found).sum():,} without a rule")
+        figures = [
+            (rule.exists is True, rule.exists is None, rule.stats.timed_out, len(rule.conditions), rule.k)
+            for rule in rules.distinct
+        ]
+        exists, undecided, timed_out, sizes, anchors = rules.spread(figures, int).reshape(-1, 5).T
+        found, measured = exists > 0, bool(len(self) and self[0].n_references)
+        counts = {
+            "with a proven rule": found,
+            "proven to have none": ~found & (undecided == 0),
+            "undecided": undecided,
+            "with a rule cut short by the time limit": found & (timed_out > 0),
+            "with a rule that covers no reference": found & (anchors == 0) & measured,
+        }
+        parts = [counted(len(self), "row"), *(f"{rows.sum():,} {text}" for text, rows in counts.items() if rows.any())]
         if found.any():
             parts.append(f"median features per rule {np.median(sizes[found]):g}")
-        if found.any() and self[0].n_references:
-            parts += [f"median anchors {np.median(anchors[found]):g}", f"{optimal.sum():,} proven most anchored"]
+            parts += [f"median references covered {np.median(anchors[found]):g}"] * measured
         return ", ".join(parts)

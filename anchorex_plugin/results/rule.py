@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from anchorex_plugin.export.phrases import counted, name_text
-from anchorex_plugin.export.printing import one_line, rule_text
+from anchorex_plugin.export.printing import given_text, one_line, rule_text
 from anchorex_plugin.export.rounding import holding, round_inward
 from anchorex_plugin.export.terms import literals
 from anchorex_plugin.ir import conditions as ir
@@ -92,6 +92,11 @@ class Rule(Conjunction):
         return self.domain
 
     @property
+    def given(self) -> str:
+        """All that the proof assumed, which a printed rule may cut short."""
+        return given_text(self.domain, whole=True)
+
+    @property
     def term(self) -> tuple[ir.Literal, ...]:
         """The rule as a conjunction of literals over the model's Boolean conditions."""
         return tuple(literal for condition in self.conditions for literal in literals(condition, self.domain))
@@ -114,8 +119,9 @@ class Rule(Conjunction):
             return condition
         if self.references is None:
             return round_inward(condition, np.empty(0))
-        values = self.references.table.numbers[:, self.domain.features[i].columns[0]]
-        return round_inward(condition, np.concatenate([values[self.anchors], values[self.conflicts]]))
+        (column,) = self.domain.features[i].columns
+        held = self.references.table.numbers[np.concatenate([self.anchors, self.conflicts]), column]
+        return round_inward(condition, held, self.references.decimals(column))
 
     def for_row(self, point: np.ndarray, score: float | None) -> Self:
         twin = super().for_row(point, score)
