@@ -142,7 +142,7 @@ def test_saved_reasons_are_measured_again(lender, tmp_path):
     saved, data = tmp_path / "reasons.json", ("--data", lender.folder / "ref.csv")
     anchorex("reasons", *lender.files, *DECISION, "-o", saved)
     result = anchorex("verify", lender.path, saved, *data)
-    assert (result.exit_code, result.stdout.count("MEASURED"), result.stdout.count("proof HOLDS")) == (0, 8, 8)
+    assert (result.exit_code, result.stdout.count("MEASURED"), result.stdout.count("proof: HOLDS")) == (0, 8, 8)
 
     anchorex("reasons", *lender.files, *DECISION, "--no-prove", "-o", saved)
     assert "Give --data" in refusal("verify", lender.path, saved)
@@ -157,5 +157,7 @@ def test_a_condition_that_only_keeps_out_a_reference_is_marked(lender):
     assert any(rule.unneeded for rule in rules)
     for rule in rules:
         ranges = {c.feature: set(c.levels) if c.feature == "region" else (c.low, c.high) for c in rule.conditions}
-        rests = {name: {other: x for other, x in ranges.items() if other != name} for name in ranges}
-        assert set(rule.unneeded) == {name for name, rest in rests.items() if explainer.check(rest, rule.prediction)}
+        needed = {name: wanted for name, wanted in ranges.items() if name not in rule.unneeded}
+        assert explainer.check(needed, rule.prediction)
+        for spared in needed:
+            assert not explainer.check({name: needed[name] for name in needed if name != spared}, rule.prediction)

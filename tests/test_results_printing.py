@@ -51,7 +51,7 @@ def test_a_most_anchored_rule():
         ({"objective": "shortest"}, "A rule with fewer features may exist", "has fewer"),
         ({"references": None, "anchors": np.arange(0), "k_bound": 0}, "No references were given", "Covers"),
         ({"anchors": np.arange(0), "n_same_label": 0, "k_bound": 0}, "Covers 0 of 0 references", "No references"),
-        ({"unneeded": ("age",)}, "can do without the condition on age", "unnecessary"),
+        ({"unneeded": ("age",)}, "does not need the condition on age", "unnecessary"),
         ({"in_reason": True}, "no proven rule inside the reason covers more", "splits"),
         ({"conditions": ()}, "IF   any input\nTHEN", "AND"),
     ],

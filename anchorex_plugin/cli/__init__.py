@@ -14,7 +14,7 @@ from anchorex_plugin.cli.exits import Program
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _TABLE = click.Path(exists=True, dir_okay=False, allow_dash=True)
-_UNSTATED = {"references", "label", "style", "output", "jobs", "encoding", "decimal"}
+_UNSTATED = {"references", "row_id", "examples", "label", "style", "output", "jobs", "encoding", "decimal"}
 """Options that a report states in another way, or that do not shape a result."""
 
 
@@ -125,8 +125,8 @@ def _typed_options() -> str:
                 continue
             for item in value if isinstance(value, tuple) else [value]:
                 text = ",".join(map(str, item)) if isinstance(item, list) else "inf" if item is None else str(item)
-                words += [flag, shlex.quote(text)]
-    return " ".join(words)
+                words.append(f"{flag} {shlex.quote(text)}")
+    return "\n".join(words)
 
 
 @click.group("anchorex", cls=Program, context_settings={"help_option_names": ["-h", "--help"]})

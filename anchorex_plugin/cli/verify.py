@@ -16,7 +16,7 @@ from tqdm import tqdm
 from anchorex_plugin.cli.exits import Status, remark, show
 from anchorex_plugin.cli.tables import Layout, Tables
 from anchorex_plugin.explainer import AnchoredExplainer
-from anchorex_plugin.export.phrases import counted, name_text, row_text
+from anchorex_plugin.export.phrases import counted, listed, name_text, row_text
 from anchorex_plugin.export.printing import one_line
 from anchorex_plugin.export.reason_text import percent
 from anchorex_plugin.ir.errors import InputError
@@ -67,6 +67,8 @@ def run(model: Path, path: Path, data: str | None, layout: Layout, time_limit: f
         show(f"{saved.title(i)}: {findings[which[i]].text}")
     origin = "the same as" if explainer.fingerprint == saved.fingerprint else "not"
     show(f"{_totals(tally, saved, frame)} The model's fingerprint is {origin} the saved one.")
+    if flagged := [saved.title(i) for i in rows if {"broken", "worse"} & set(findings[which[i]].outcomes)]:
+        show(f"The real rows contradict the {noun} for {listed(flagged, most=20)}.")
     if tally["broken"] or tally["worse"] or (frame is None and tally["refuted"]):
         sys.exit(Status.FAILS)
     if frame is None and tally["undecided"]:
@@ -105,7 +107,7 @@ def _examine(
         outcomes += ["measured", *["worse"] * bool(worse)]
     if (rule := _rule_of(result)) is not None:
         verdict = explainer.check(rule, data=frame, time_limit=time_limit)
-        texts.append("The reason's proof " * (rule is not result) + _verdict_text(rule, verdict))
+        texts.append("Its proof: " * (rule is not result) + _verdict_text(rule, verdict))
         outcomes.append({True: "proven", False: "refuted", None: "undecided"}[verdict.holds])
         outcomes += ["broken"] * bool(verdict.n_violations)
     return Finding("\n".join(texts).replace("\n", "\n  "), outcomes)

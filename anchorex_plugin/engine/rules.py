@@ -102,7 +102,7 @@ def _to_rule(cache: ModelCache, question: Question, solution: Solution | None) -
 
 
 def _unneeded(cache: ModelCache, question: Question, solution: Solution) -> tuple[Hashable, ...]:
-    """The features that can be freed, one at a time, but for references that the model labels as it does the row."""
+    """Features that could all be freed, but for references that the model labels as it does the row."""
     prepared, task, grid = question.prepared, question.task, question.prepared.model.grid
     seconds = None if task.time_limit is None else task.time_limit - solution.stats.seconds
     if cache.references is None or cache.references.predicted or (seconds is not None and seconds <= 0):
@@ -114,10 +114,14 @@ def _unneeded(cache: ModelCache, question: Question, solution: Solution) -> tupl
     names = {f: name for f in suspects if (name := prepared.domain.features[f].name) not in own}
     if not names:
         return ()
+    box, unneeded = solution.box, []
     with prepared.searcher() as searcher:
         searcher.start(task._replace(time_limit=seconds))
-        freed = {name: np.where(grid.slot_feature == f, task.outer, solution.box) for f, name in names.items()}
-        return tuple(name for name, box in freed.items() if searcher.find_counterexample(box).kind == "none")
+        for f, name in names.items():
+            freed = np.where(grid.slot_feature == f, task.outer, box)
+            if searcher.find_counterexample(freed).kind == "none":
+                box, unneeded = freed, [*unneeded, name]
+    return tuple(unneeded)
 
 
 def _conditions(question: Question, solution: Solution) -> tuple[Condition, ...]:

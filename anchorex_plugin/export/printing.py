@@ -45,13 +45,14 @@ def premises(rule: ResultView) -> list[str]:
 def one_line(result: ResultView) -> str:
     """The conditions alone, or why there are none."""
     if result.exists:
-        return conjunction(premises(result))
+        return " AND ".join(bracketed(premises(result)))
     rule = cast(RuleView, result)  # a reason always exists
     return f"{absence(rule)} {evidence_text(rule)}".strip()
 
 
-def conjunction(texts: Sequence[str]) -> str:
-    return " AND ".join(f"({text})" if " or " in text and len(texts) > 1 else text for text in texts)
+def bracketed(texts: Sequence[str]) -> list[str]:
+    """Conditions that are to be joined by AND."""
+    return [f"({text})" if " or " in text and len(texts) > 1 else text for text in texts]
 
 
 def conclusion(rule: RuleView) -> str:
@@ -97,8 +98,12 @@ def guarantees(rule: RuleView) -> list[str]:
         lines.append(f"It holds whatever the value of {names_text(rule.avoid, most=12)}.")
     if rule.unneeded:
         names = names_text(rule.unneeded, most=None)
-        which = f"any one of the conditions on {names}. Each" if rule.unneeded[1:] else f"the condition on {names}. It"
-        lines.append(f"The proof can do without {which} only keeps out references labelled otherwise.")
+        which = (
+            f"conditions on {names}, which only keep"
+            if rule.unneeded[1:]
+            else f"condition on {names}, which only keeps"
+        )
+        lines.append(f"The proof does not need the {which} out references labelled otherwise.")
     if rule.objective == "shortest":
         pure = " and excludes the references labelled otherwise" * bool(rule.n_references)
         claim = f"No {_rival(rule)} has fewer features{pure}{_tie_caveat(rule)}."

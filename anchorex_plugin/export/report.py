@@ -50,7 +50,7 @@ def _facts(results: Any, rule: Any) -> dict[str, str]:
     counts = Counter(result.prediction for result in results)
     facts = {
         "Model": results.model + f", fingerprint {results.fingerprint}" * bool(results.fingerprint),
-        "Classes": "; ".join(f"{name_text(x)} where {band_text(output, x)}" for x in output.classes if output.cutoffs),
+        "Classes": "\n".join(f"{name_text(x)}: {band_text(output, x)}" for x in output.classes if output.cutoffs),
         "Decisions": listed([f"{name_text(label)} for {counted(n, 'row')}" for label, n in counts.most_common()], 12),
         "Not mentioned": names_text(results[0].avoid, most=None) if len(results) else "",
         "Contrasts": results.contrasts and results.contrasts.overview,

@@ -66,7 +66,7 @@ class Rule(Conjunction):
     """Proven to have the fewest features. Only `objective="shortest"` tries."""
     avoid: tuple[Hashable, ...] = ()
     unneeded: tuple[Hashable, ...] = ()
-    """Features whose condition only keeps out references with another label: without any one, the proof stands."""
+    """Features whose conditions only keep out references with another label. The proof stands without them all."""
     in_reason: bool = False
     """The rule is a reason's proof, so `k_bound` and `minimal` are about the rules inside that reason."""
     stats: Stats = field(default_factory=Stats)
