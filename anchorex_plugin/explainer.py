@@ -12,7 +12,7 @@ import numpy as np
 from anchorex_plugin.engine.batch import answer
 from anchorex_plugin.engine.cache import ModelCache
 from anchorex_plugin.engine.checking import check_rule
-from anchorex_plugin.engine.contrasts import find_contrast, to_contrasts
+from anchorex_plugin.engine.contrasts import find_contrast, pose_contrasts, to_contrasts
 from anchorex_plugin.engine.decisions import read_decision
 from anchorex_plugin.engine.inputs import Inputs
 from anchorex_plugin.engine.questions import Question, Questions, pose
@@ -180,14 +180,21 @@ class AnchoredExplainer:
         self,
         X: Any,
         *,
+        to: Level = None,
+        only: Iterable[Hashable] | None = None,
+        allow: Mapping[Hashable, Any] | None = None,
         avoid: Iterable[Hashable] = (),
         time_limit: float | None = 2.0,
         n_jobs: int | None = None,
         progress: bool | Literal["auto"] = "auto",
     ) -> Contrasts:
-        """For each row, a subset-minimal set of features to change, none in `avoid`, and a row with another label."""
+        """For each row, the fewest features that give another label, or `to`, and among those the least distance.
+
+        Features in `only` may change, and those in `avoid` may not. `allow` maps a feature to "up", "down", a closed
+        range or a set of levels. A row that reaches `time_limit` gets the best contrast so far, not marked `optimal`.
+        """
         self.interrupted = None
-        questions = self._pose(X, avoid, time_limit, by_value=True)
+        questions = pose_contrasts(self._pose(X, avoid, time_limit, by_value=True), to, only, allow)
         return answer(questions, find_contrast, to_contrasts, self._keep, n_jobs, progress)
 
     def compare(

@@ -107,7 +107,7 @@ def test_worker_processes_give_the_same_rules():
     assert essence(rules) == essence(problem.explainer()(problem.rows, time_limit=None))
 
 
-@pytest.mark.parametrize(("value", "nearest"), [(10.0, 4.5), (14.0, 17.51), (21.0, 19.5)])
+@pytest.mark.parametrize(("value", "nearest"), [(10.0, 4.5), (14.0, 17.50000096), (21.0, 19.5)])
 def test_a_contrast_changes_a_number_as_little_as_it_can(value, nearest):
     X = np.arange(40.0)[:, None]
     model = DecisionTreeClassifier().fit(X, np.isin(X[:, 0], [0, 1, 4, 18, 19, 30, 31, 32, 39]))

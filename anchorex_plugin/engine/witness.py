@@ -50,9 +50,14 @@ def _nearest_value(value: float, lows: np.ndarray, highs: np.ndarray) -> float:
 
 
 def witnesses(
-    model: Model, domain: Domain, points: np.ndarray, unlike: int | None, originals: Table | None = None
+    model: Model,
+    domain: Domain,
+    points: np.ndarray,
+    unlike: int | None,
+    originals: Table | None = None,
+    wanted: int | None = None,
 ) -> list[Witness]:
-    """The points as rows, with the real model's labels, none of which may be class `unlike`.
+    """The points as rows, with the real model's labels, which must not be class `unlike`, and must be any `wanted`.
 
     The columns that the model ignores are taken from `originals`.
     """
@@ -60,7 +65,7 @@ def witnesses(
     used = {domain.names[j] for feature in domain.features for j in feature.columns}
     for i, label in enumerate(model.ask(table)):
         row = domain.record(table, i)
-        if label == unlike:
+        if label == unlike or wanted not in (None, label):
             raise UnsupportedModelError(f"{model.source.description} does not predict as its trees say at {row}.")
         if originals is not None:
             row |= {name: value for name, value in originals.record(i).items() if name not in used}
