@@ -5,6 +5,7 @@ from anchorex_plugin.native.host import SETTLE, ask_python
 from anchorex_plugin.native.jit import FAULT, Entry, kernel
 from anchorex_plugin.native.memory import Ints, State, row
 from anchorex_plugin.prover.anneal import Annealing, anneal, prepare_moves
+from anchorex_plugin.prover.ascent import raise_need
 from anchorex_plugin.prover.bound import is_hopeless
 from anchorex_plugin.prover.branch import Branching, push_box, search_offers
 from anchorex_plugin.prover.grid import is_inhabited, make_region, region_of_cells
@@ -128,6 +129,11 @@ def _prove_against_target(prover: ProverState) -> int:
         found = _search_locally_again(prover) if again else _search_next_box(prover, fresh)
         whole, fresh = fresh or again, False
         if not found:
+            continue
+        if prover.query.maximising:
+            raise_need(prover.annealing, prover.swaps)
+            if not again:
+                push_box(branching, prover.box)
             continue
         if not prover.trees.repeatable or is_clear_win(prover.point, offers_at_point(prover.point)):
             _generalise(prover, whole)

@@ -40,6 +40,10 @@ class Query(State):
     """An UNKNOWN answer may be followed by the same question, and the work on it is worth keeping."""
     clear_only: int
     """Look only for counterexamples that are clear of a near-tie. PROVEN then means only that there is none."""
+    maximising: int
+    """A point that reaches the target raises its need. PROVEN is then about the last need."""
+    best: Ints
+    """When maximising: the region that raised the need last."""
     origin: Ints
     """Cells near which to look for a counterexample."""
     preferred: Ints
@@ -62,7 +66,7 @@ class Query(State):
     def __init__(self, grid: GridArrays, host: Host) -> None:
         super().__init__(grid=grid, host=host)
         self.allocate(grid.n_features, "origin")
-        self.allocate(grid.n_slots, "box", "preferred", "region")
+        self.allocate(grid.n_slots, "box", "preferred", "region", "best")
         self.allocate(grid.first_value[-1], "demand")
 
 
