@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from anchorex_plugin.engine.batch import answer
+from anchorex_plugin.engine.bounds import find_bounds
 from anchorex_plugin.engine.cache import ModelCache
 from anchorex_plugin.engine.checking import check_rule
 from anchorex_plugin.engine.contrasts import find_contrast, pose_contrasts, to_contrasts
@@ -28,7 +29,7 @@ from anchorex_plugin.ir.registry import read_source
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Level
 from anchorex_plugin.reasons.finder import expect_enough
-from anchorex_plugin.results.answers import Contrasts, Verdict
+from anchorex_plugin.results.answers import Bounds, Contrasts, Verdict
 from anchorex_plugin.results.conjunction import Conjunction, References
 from anchorex_plugin.results.explanation import AnchoredExplanation
 from anchorex_plugin.results.reasons import Reasons
@@ -175,6 +176,15 @@ class AnchoredExplainer:
         """
         self._guard.expect_unchanged()
         return check_rule(self._cache, rule, prediction, data, _seconds(time_limit))
+
+    def bounds(self, rule: Conjunction | Mapping[Hashable, Any], *, time_limit: float | None = 10.0) -> Bounds:
+        """The proven lowest and highest score over all that a rule, a reason or a mapping (as in `check`) covers.
+
+        The score is a regressor's prediction, or a binary classifier's probability of its second class. At the time
+        limit the bounds are still true, but may be wider than the true range.
+        """
+        self._guard.expect_unchanged()
+        return find_bounds(self._cache, rule, _seconds(time_limit))
 
     def contrast(
         self,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +18,7 @@ from anchorex_plugin.ir.errors import InputError, UnsupportedModelError
 from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.quiet import quietly
 from anchorex_plugin.ir.table import Level
-from anchorex_plugin.prover.extremes import Maximiser, maximise
-from anchorex_plugin.prover.trees import Trees
+from anchorex_plugin.prover.extremes import Extremes
 from anchorex_plugin.results.answers import Bounds
 from anchorex_plugin.results.reason import Reason
 
@@ -70,9 +68,7 @@ def _bounds(cache: ModelCache, segment: Segment, time_limit: float | None) -> Bo
     builder, parts = _margin_builder(cache), parts_of(cache, segment)
     seconds, pairs = math.inf if time_limit is None else time_limit / len(parts), []
     for part in parts:
-        domain = part.prepared.domain
-        model = cache.domains.remember(("margin", domain), partial(builder.build, domain))
-        pairs += [ends] if (ends := _ends(cache, model, part, seconds)) else []
+        pairs += [ends] if (ends := _ends(cache, builder, part, seconds)) else []
     if not pairs:
         raise InputError("The rule covers no row that the theory allows.")
     (low, low_row, low_reached), (high, high_row, high_reached) = map(_most_extreme, zip(*pairs, strict=True))
@@ -99,12 +95,13 @@ def _margin_builder(cache: ModelCache) -> Builder:
     return cache.domains.remember(("margin",), build)
 
 
-def _ends(cache: ModelCache, model: Model, part: Part, time_limit: float) -> list[_End]:
+def _ends(cache: ModelCache, builder: Builder, part: Part, time_limit: float) -> list[_End]:
     """The low end and the high one, or none if the theory leaves no row."""
-    domain, scoring, box, trees = model.theory, model.scoring, model.grid.box(part.conditions), Trees(model)
-    searches = [Maximiser(model, trees, target, box) for target in (scoring.below(0), scoring.at_least(0))]
-    maximise(searches, time_limit)
-    if any(search.is_done and search.region is None for search in searches):
+    domain = part.prepared.domain
+    extremes = cache.domains.remember(("extremes", domain), lambda: Extremes(builder.build(domain)))
+    model, box = extremes.model, extremes.model.grid.box(part.conditions)
+    searches = extremes.find(box, time_limit)
+    if any(search.is_settled and search.region is None for search in searches):
         return []
     regions = (model.grid.region(box) if search.region is None else search.region for search in searches)
     points = np.vstack([nearest_points(model, region, part.near[None], part.conditions) for region in regions])

@@ -80,7 +80,7 @@ def parts_of(cache: ModelCache, segment: Segment) -> list[Part]:
         grid, domain = prepared.model.grid, prepared.domain
         conditions = _restated(segment.conditions, claimed, domain)
         box = grid.box(conditions)
-        if all(len(grid.cells_in(box, domain.position[condition.feature])) for condition in conditions):
+        if np.bincount(grid.slot_feature, box).all():  # every feature has a cell
             parts.append(Part(prepared, conditions, box, _carried_over(segment.near, segment.domain, domain)))
     if not parts:
         raise InputError("The rule covers no row that the model accepts.")

@@ -1,8 +1,8 @@
-"""The greatest sum of leaves in a box: a region that has it, and the proof that no point has more."""
+"""The least and the greatest sum of leaves in a box: regions that have them, and proofs that no point goes further."""
 
 import math
 import time
-from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,23 +19,28 @@ _STEP_DOWN = 0.15
 """The share of the open gap that each of those proofs takes off."""
 
 
-class Maximiser(Prover):
-    """One thread's search for the greatest gain toward a target, whose own need plays no part."""
+class Extreme(NamedTuple):
+    """What is known of the greatest gain in a box, among the points that keep the theory."""
 
-    def __init__(self, model: Model, trees: Trees, target: Target, box: np.ndarray) -> None:
-        super().__init__(model, trees)
-        self._target, self.query.box[:], self.query.maximising = target, box, 1
-        self.found = -OUT_OF_REACH - 1
-        """The greatest gain found. It starts under all that keep the theory, and over all that break it."""
-        self.region: np.ndarray | None = None
-        """Where every point has that gain or more."""
-        self.ceiling = OUT_OF_REACH
-        """No point of the box that keeps the theory gains more."""
-        self._aim_above(self.found)
+    found: int = -OUT_OF_REACH - 1
+    """The greatest found. It starts under that of any point that keeps the theory, and over that of any other."""
+    region: np.ndarray | None = None
+    """Where every point gains that much or more."""
+    ceiling: int = OUT_OF_REACH
+    """No point gains more."""
 
     @property
-    def is_done(self) -> bool:
+    def is_settled(self) -> bool:
         return self.found >= self.ceiling
+
+
+class _Maximiser(Prover):
+    """One thread's search for the greatest gain toward a target, whose own need plays no part."""
+
+    def start(self, target: Target, box: np.ndarray) -> None:
+        self.reset()
+        self._target, self.extreme, self.query.box[:], self.query.maximising = target, Extreme(), box, 1
+        self._aim_above(self.extreme.found)
 
     def advance(self, deadline: float, budget: int = UNLIMITED) -> bool:
         """Go on with the proof that was last aimed. Says whether it is finished."""
@@ -43,18 +48,20 @@ class Maximiser(Prover):
         self.runtime.deadline, query.budget, query.resumable = deadline, budget, 1
         finished, need = self.answer() == PROVEN, int(query.targets[NEED])
         if need > before:
-            self.found, self.region = need - 1, query.best.copy()
+            self.extreme = self.extreme._replace(found=need - 1, region=query.best.copy())
         if finished:
-            self.ceiling = need - 1
+            self.extreme = self.extreme._replace(ceiling=need - 1)
         return finished
 
     def lower_ceiling(self, deadline: float) -> None:
         """From the sum of each tree's best leaf in the box, which one walk gives, by ever harder proofs."""
         self._aim_above(OUT_OF_REACH)
         self.advance(math.inf)
-        self.ceiling = int(self._state.walk.most[: 2 * len(self.trees.roots) : 2].sum())
-        while not self.is_done:
-            self._aim_above(self.ceiling - math.ceil(_STEP_DOWN * (self.ceiling - self.found)))
+        best_leaves = self._state.walk.most[: 2 * len(self.trees.roots) : 2]
+        self.extreme = self.extreme._replace(ceiling=int(best_leaves.sum()))
+        while not self.extreme.is_settled:
+            found, _, ceiling = self.extreme
+            self._aim_above(ceiling - math.ceil(_STEP_DOWN * (ceiling - found)))
             if not self.advance(deadline):
                 break
 
@@ -62,11 +69,30 @@ class Maximiser(Prover):
         self.aim([self._target._replace(need=gain + 1)])
 
 
-def maximise(searches: Sequence[Maximiser], time_limit: float) -> None:
-    """Run the searches in turns, so that an easy one leaves its time to a hard one."""
-    start, unfinished = time.perf_counter(), searches
-    while unfinished and time.perf_counter() < (deadline := start + _EXACT_SHARE * time_limit):
-        unfinished = [search for search in unfinished if not search.advance(deadline, _WORK_PER_TURN)]
-    for i, search in enumerate(unfinished):
-        now = time.perf_counter()
-        search.lower_ceiling(now + (start + time_limit - now) / (len(unfinished) - i))
+class Extremes:
+    """Finds the least and the greatest sum of a model's single score. Threads may share one."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self._trees = model, Trees(model)
+        self._idle: list[list[_Maximiser]] = []
+
+    def __reduce__(self) -> Any:
+        return Extremes, (self.model,)
+
+    def find(self, box: np.ndarray, time_limit: float) -> list[Extreme]:
+        """Downward, and upward. The two searches take turns, so that an easy one leaves its time to a hard one."""
+        try:
+            searches = self._idle.pop()
+        except IndexError:
+            searches = [_Maximiser(self.model, self._trees) for _ in range(2)]
+        searches[0].start(self.model.scoring.below(0), box)
+        searches[1].start(self.model.scoring.at_least(0), box)
+        start, unfinished = time.perf_counter(), searches
+        while unfinished and time.perf_counter() < (deadline := start + _EXACT_SHARE * time_limit):
+            unfinished = [search for search in unfinished if not search.advance(deadline, _WORK_PER_TURN)]
+        for i, search in enumerate(unfinished):
+            now = time.perf_counter()
+            search.lower_ceiling(now + (start + time_limit - now) / (len(unfinished) - i))
+        extremes = [search.extreme for search in searches]
+        self._idle.append(searches)
+        return extremes
