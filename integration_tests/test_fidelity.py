@@ -109,6 +109,16 @@ def test_one_misread_node_or_weight_is_refused(name):
     assert set(count_refusals(name, 1, 15).values()) == {1}
 
 
+@pytest.mark.parametrize("misread", [threshold, missing_direction])
+def test_a_misread_node_of_a_large_forest_is_refused(misread):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1500, 6)), rng.integers(2, size=1500)
+    X[rng.random(X.shape) < 0.05] = np.nan
+    source = read_source(ensemble.BaggingClassifier(n_estimators=60, max_features=4, random_state=0).fit(X, y))
+    AnchoredExplainer(source, X[:50])
+    assert all(is_refused(source, X[:50], misread, rng) for _ in range(8))
+
+
 def test_a_misread_link_is_refused():
     X, y = load_diabetes(return_X_y=True)
     model = make_pipeline(SimpleImputer(), XGBRegressor(n_estimators=3, objective="count:poisson")).fit(X, y)

@@ -59,6 +59,8 @@ class Tree:
     """A position in `Source.overrides`, or -1."""
     margin: np.ndarray | None = None
     """For a lone tree whose `scores` are votes: the whole margin at each leaf."""
+    walk: Callable[[np.ndarray], np.ndarray] | None = None
+    """The library's own way from rows of model columns to their leaves, for a tree without overrides."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from sklearn.ensemble._iforest import _average_path_length
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from anchorex_adapters.sklearn.estimators import expect_known_settings, look_up
-from anchorex_adapters.sklearn.forests import average_source, cart_source, cart_tree, leaf_values, votes
+from anchorex_adapters.sklearn.forests import average_source, cart_source, cart_tree, leaf_values, on_columns, votes
 from anchorex_adapters.sklearn.tracing import pipeline_steps
 from anchorex_plugin.ir.bands import cut
 from anchorex_plugin.ir.errors import UnsupportedModelError
@@ -29,7 +29,7 @@ _INEXACT = 1e-300
 def read_bagging(model: Any) -> Source:
     members = [_member(model, member, _TREES + _FORESTS) for member in model.estimators_]
     trees = [
-        _on_columns(tree, columns)
+        on_columns(tree, columns)
         for member, columns in zip(members, model.estimators_features_, strict=True)
         for tree in _shares(model, member, 1.0)
     ]
@@ -76,7 +76,7 @@ def read_isolation_forest(model: Any) -> Source:
     for t, member in enumerate(model.estimators_):
         tree = cart_tree(member, model._decision_path_lengths[t] + model._average_path_length_per_tree[t] - 1.0, 0)
         is_subsampled = model._max_features != model.n_features_in_
-        trees.append(_on_columns(tree, model.estimators_features_[t]) if is_subsampled else tree)
+        trees.append(on_columns(tree, model.estimators_features_[t]) if is_subsampled else tree)
     if not (usual := len(trees) * float(_average_path_length([model._max_samples])[0])):
         raise UnsupportedModelError("An IsolationForest whose trees have one sample each is not supported.")
     source = cart_source(model, trees, Decision([0.0], repeatable=False), None, None)
@@ -117,10 +117,6 @@ def _shares(model: Any, member: Any, weight: float) -> list[Tree]:
             scores = scores @ (member.classes_[:, None] == np.arange(len(model.classes_)))
         trees.append(cart_tree(tree, scores))
     return trees
-
-
-def _on_columns(tree: Tree, columns: np.ndarray) -> Tree:
-    return replace(tree, column=columns[np.maximum(tree.column, 0)])
 
 
 def _decision(trees: list[Tree], is_plain_sum: bool, repeatable: bool) -> Decision:

@@ -46,8 +46,7 @@ def _read_average(model: Any, members: Sequence[Any], repeatable: bool) -> Sourc
         return source
     # Its encoder puts the categories first, and it moves them back. Here the trees follow the encoder's order instead.
     place = np.argsort(np.argsort(~model.is_categorical_, kind="stable"))
-    trees = [replace(tree, column=place[np.maximum(tree.column, 0)]) for tree in trees]
-    return behind_own_encoder(replace(source, trees=trees), model, code_sets)
+    return behind_own_encoder(replace(source, trees=[on_columns(tree, place) for tree in trees]), model, code_sets)
 
 
 def average_source(model: Any, trees: list[Tree], divisor: float, decision: Decision) -> Source:
@@ -72,10 +71,19 @@ def cart_tree(member: Any, scores: np.ndarray, target: int | None = None, code_s
             )
         override, threshold[by_code] = np.full(len(nodes), -1), -np.inf
         override[by_code] = [code_sets.number(_left_codes(node, tree._n_categories)) for node in nodes[by_code]]
-    missing_left = tree.missing_go_to_left.astype(bool)
-    return Tree(
-        tree.children_left, tree.children_right, tree.feature, threshold, missing_left, scores, target, override
-    )
+    splits = tree.children_left, tree.children_right, tree.feature, threshold, tree.missing_go_to_left.astype(bool)
+    return Tree(*splits, scores, target, override, walk=partial(_walk, tree) if code_sets is None else None)
+
+
+def on_columns(tree: Tree, columns: np.ndarray) -> Tree:
+    """A tree that was fitted on some of the model's columns."""
+    walk = tree.walk and partial(tree.walk, columns=columns)
+    return replace(tree, column=columns[np.maximum(tree.column, 0)], walk=walk)
+
+
+def _walk(tree: Any, rows: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return tree.apply(rows[:, columns].astype(np.float32))
 
 
 def cart_source(
