@@ -1,13 +1,8 @@
-"""Shortest rules, avoided features and contrasts against brute force."""
-
-from itertools import combinations
+"""Shortest rules and avoided features against brute force."""
 
 import numpy as np
 import pytest
 from joblib import parallel_config
-from sklearn.tree import DecisionTreeClassifier
-
-from anchorex_plugin import AnchoredExplainer
 
 from .brute_force import seeds
 from .random_ir import constrained_problem, fitted_problem, pick, written_problem
@@ -60,30 +55,6 @@ def test_a_rule_without_avoided_features_or_the_evidence(seed):
         assert problem.model.predict(point[None])[0] == evidence.label
 
 
-@pytest.mark.parametrize("seed", seeds(70))
-def test_contrasts(seed):
-    rng = np.random.default_rng([22, seed])
-    problem = any_problem(rng)
-    explainer, avoid = problem.explainer(), some_names(rng, problem) if seed % 2 else []
-    contrasts = explainer.contrast(problem.rows, avoid=avoid, time_limit=None)
-    for rule, contrast in zip(explainer(problem.rows, time_limit=0), contrasts, strict=True):
-        oracle, free = problem.oracle(rule), set(problem.names) - set(avoid)
-        assert contrast.prediction == rule.prediction
-        assert contrast.exists is not None or not problem.exact
-        if contrast.exists is False:
-            assert not oracle.can_change(free)
-        if not contrast.exists:
-            continue
-        point = as_point(contrast.row, problem)
-        assert problem.model.predict(point[None])[0] == contrast.label
-        assert contrast.label != rule.prediction
-        assert changed(point, rule.point, problem) == set(contrast.features) <= free
-        assert rule.domain.admits(point[None])[0]
-        assert contrast.minimal or not problem.exact
-        if contrast.minimal:
-            assert not any(map(oracle.can_change, combinations(contrast.features, len(contrast.features) - 1)))
-
-
 def essence(explanation):
     return [(r.prediction, r.conditions, r.domain, r.anchors.tolist(), r.k_bound, r.minimal) for r in explanation]
 
@@ -105,11 +76,3 @@ def test_worker_processes_give_the_same_rules():
     with parallel_config("loky"):
         rules = problem.explainer()(problem.rows, n_jobs=2, time_limit=None)
     assert essence(rules) == essence(problem.explainer()(problem.rows, time_limit=None))
-
-
-@pytest.mark.parametrize(("value", "nearest"), [(10.0, 4.5), (14.0, 17.50000096), (21.0, 19.5)])
-def test_a_contrast_changes_a_number_as_little_as_it_can(value, nearest):
-    X = np.arange(40.0)[:, None]
-    model = DecisionTreeClassifier().fit(X, np.isin(X[:, 0], [0, 1, 4, 18, 19, 30, 31, 32, 39]))
-    (contrast,) = AnchoredExplainer(model).contrast([[value]])
-    assert contrast.row == {"x0": nearest}

@@ -21,11 +21,12 @@ class ContrastTask(NamedTuple):
 
     def box(self, grid: Grid) -> np.ndarray:
         """The least box that holds every allowed change."""
-        allowed = np.split(np.isfinite(self.costs), np.cumsum(grid.n_cells)[:-1])
-        cells = np.tile(self.origin, (grid.n_cells.max(), 1))
-        for f, own in enumerate(allowed):
-            cells[: own.sum(), f] = np.flatnonzero(own)
-        return grid.hull(cells)
+        first, allowed = np.cumsum(grid.n_cells) - grid.n_cells, np.isfinite(self.costs)
+        box = (allowed[first[grid.slot_feature] + grid.slot_cell] & ~grid.is_pinned).astype(np.int32)
+        for f, n in enumerate(grid.n_ordered):
+            cells = np.flatnonzero(allowed[first[f] :][:n])
+            box[2 * f : 2 * f + 2] = (n - cells[0], cells[-1] + 1) if len(cells) else 0
+        return box
 
 
 class ContrastSolution(NamedTuple):
