@@ -23,6 +23,8 @@ class Node(State):
     origin: Ints
     costs: Floats
     pivots: Ints
+    start: Ints
+    """The point to start from. Its changes stay as they are."""
     frame: Ints
     """The region's slots, then the point's cells, then whether to pass over near-ties."""
     n_changed: int
@@ -33,7 +35,7 @@ class Node(State):
 
     def __init__(self, trees: Trees, host: Host) -> None:
         super().__init__(grid=trees.grid, trees=trees, host=host)
-        self.allocate(self.grid.n_features, "origin", "pivots")
+        self.allocate(self.grid.n_features, "origin", "pivots", "start")
         self.allocate(self.grid.first_cell[-1], "costs")
         self.allocate(self.grid.n_slots + self.grid.n_features + 1, "frame")
         self.allocate(2 * len(trees.test_cut), "prices", "moves")
@@ -54,19 +56,26 @@ def _first_above(node: Node, f: int) -> int:
     return node.pivots[f] + (node.pivots[f] == node.origin[f])
 
 
+@small_kernel
+def _is_offered(node: Node, f: int, cell: int) -> bool:
+    return (
+        node.start[f] == node.origin[f] and cell != node.origin[f] and node.costs[node.grid.first_cell[f] + cell] < inf
+    )
+
+
 @kernel
 def write_root(node: Node, frame: Ints) -> None:
-    """Every feature open, to all of its allowed cells."""
+    """The point `start`, with its other features open to all of their allowed cells."""
     grid = node.grid
     for f in range(grid.n_features):
         first, low, high = grid.first_cell[f], grid.n_ordered[f], -1
         for cell in range(grid.n_ordered[f]):
-            if node.costs[first + cell] < inf and cell != node.origin[f] and not grid.is_pinned[first + cell]:
+            if _is_offered(node, f, cell) and not grid.is_pinned[first + cell]:
                 low, high = min(low, cell), cell
         set_interval(grid, frame, f, low, high)
         for slot in range(grid.first_loose[f], grid.first_loose[f + 1]):
-            frame[slot] = node.costs[first + grid.slot_cell[slot]] < inf and grid.slot_cell[slot] != node.origin[f]
-        frame[grid.n_slots + f] = node.origin[f]
+            frame[slot] = _is_offered(node, f, grid.slot_cell[slot])
+        frame[grid.n_slots + f] = node.start[f]
         node.frame[2 * f] = -1  # so that `load` prices it afresh
     frame[len(frame) - 1] = 0
 

@@ -18,6 +18,8 @@ from anchorex_plugin.search.contrast.node import Node
 from anchorex_plugin.search.contrast.task import ContrastSolution, ContrastTask
 
 _QUICK_WORK = 20_000_000
+_WORK_ON_IMPROVING, _WORK_PER_ATTEMPT = 150_000_000, 5_000_000
+_N_UNDONE = 2, 7
 _MOST_NEAR_TIES = 32
 """For the real model to settle, per row."""
 
@@ -111,16 +113,21 @@ class ContrastSearcher:
         return self._n_too_few == self._n_movable
 
     def _improve(self) -> None:
-        """In case the proof takes too long: fewer features while that is quick, and then a lower cost."""
-        size = None
-        while self._best is not None and size != self._size:
-            size = self._size
-            self._search(int(size[0]) - 1, _QUICK_WORK, any_will_do=True)
-        self._search(int(min(self._size[0], self._n_movable)), _QUICK_WORK)
+        """In case the proof takes too long. Undo a few changes at a time, and look for fewer or cheaper ones."""
+        host, origin, random = self.runtime.host, self._task.origin, np.random.default_rng(0)
+        for fewer in 1, 0:
+            end, n_failures = host.work + _WORK_ON_IMPROVING, 0
+            while self._best is not None and host.work < end and not host.stopped and n_failures < 2 * self._size[0]:
+                size, start = self._size, self._best.copy()
+                undone = random.permutation(np.flatnonzero(start != origin))[: random.integers(*_N_UNDONE)]
+                start[undone] = origin[undone]
+                self._search(int(size[0]) - fewer, _WORK_PER_ATTEMPT, bool(fewer), start)
+                n_failures = (n_failures + 1) * (self._size == size)
 
-    def _search(self, limit: int, work: int, any_will_do: bool = False) -> bool:
+    def _search(self, limit: int, work: int, any_will_do: bool = False, start: np.ndarray | None = None) -> bool:
         """Keep any smaller change of at most `limit` features. Whether the search was complete."""
         branching, complete = self.branching, True
+        self.node.start[:] = self._task.origin if start is None else start
         for goal in self._goals:
             branching.targets, branching.n_targets, branching.any_will_do = goal, len(goal), any_will_do
             branching.limit = int(min(limit, self._size[0]))
