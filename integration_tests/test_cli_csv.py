@@ -165,6 +165,7 @@ def test_options_settle_what_a_file_leaves_open(named, tmp_path):
         ("Loans\nage,region\n30,EU\n", "lacks 'debt': its columns are 'age' and 'region'"),
         ("Loans,,\n\nage,debt,region\n30,x,EU\n", "line 4, column 'debt'"),
         ("age,region\n30,EU\n", "lacks 'debt'"),
+        ("id,age,debt,region\n1,30,1,EU\nTotal,30,1,\n", "line of totals"),
         ("age,age,debt,region\n30,31,1,EU\n", "'age' appears more than once"),
         ("age,debt,region\n30,1,EU\n\n30,1\n", "line 4 has 2 fields"),
         ("age,debt,region\n30,1,5,EU\n", "line 2 has 4 fields"),

@@ -12,11 +12,13 @@ import pandas as pd
 
 from anchorex_plugin.cli.sheet import Sheet, tidy
 from anchorex_plugin.export.phrases import listed
+from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.source import Input
 from anchorex_plugin.ir.table import Level
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _GAPS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 
@@ -36,6 +38,7 @@ class Cells:
         self._columns = dict(zip(used, sheet.columns(used), strict=True))
         self._missing = {text.strip() for text in missing}
         self._decimal = decimal or self._evident_decimal()
+        self._refuse_totals()
 
     def frame(self) -> pd.DataFrame:
         """The model's columns in its order. Those that it ignores are left empty."""
@@ -75,6 +78,14 @@ class Cells:
             raise ValueError(f"is not one of the model's classes, {listed([*map(repr, classes)], most=12)}")
 
         return self._convert(name, self.sheet.columns([name])[0], read)
+
+    def _refuse_totals(self) -> None:
+        """A spreadsheet's last line of sums would pass for one more row."""
+        *above, last = self.sheet.records
+        j, cell = next(((j, cell) for j, cell in enumerate(last) if cell.strip()), (0, ""))
+        if _TOTAL.fullmatch(cell.strip()) and all(record[j] != cell for record in above):
+            if not any(cell.strip() in raw.levels for raw in self._inputs.values()):
+                raise InputError(f"The last row of {self.sheet.path} starts with {cell!r}. Remove that line of totals.")
 
     def _convert(self, name: Hashable, cells: list[str], read: Callable[[str], Any]) -> list[Any]:
         values = {}

@@ -114,13 +114,14 @@ def _unneeded(cache: ModelCache, question: Question, solution: Solution) -> tupl
     names = {f: name for f in suspects if (name := prepared.domain.features[f].name) not in own}
     if not names:
         return ()
-    box, unneeded = solution.box, []
+    box, unneeded = solution.box, list[Hashable]()
     with prepared.searcher() as searcher:
         searcher.start(task._replace(time_limit=seconds))
         for f, name in names.items():
             freed = np.where(grid.slot_feature == f, task.outer, box)
             if searcher.find_counterexample(freed).kind == "none":
-                box, unneeded = freed, [*unneeded, name]
+                box = freed
+                unneeded.append(name)
     return tuple(unneeded)
 
 
