@@ -19,7 +19,9 @@ from .cli_files import anchorex, named_onnx, refusal, unnamed_onnx
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    return named_onnx(tmp_path_factory.mktemp("named"))
+    files = named_onnx(tmp_path_factory.mktemp("named"))
+    anchorex(*files.explain)  # a first run may say that it compiles
+    return files
 
 
 def table(result):

@@ -80,6 +80,20 @@ def test_one_report_says_why_what_would_change_it_and_what_is_proven(lender, tmp
     assert ["does not know the level Mars of region" in card for card in (known, unknown)] == [False, True]
 
 
+def test_contrasts_keep_to_their_limits(lender):
+    limits = "--to", "approve", "--only", "debt,region", "--allow", "debt=-20..30", "--allow", "region=EU,south"
+    saved = AnchoredExplanation.from_json(
+        anchorex("explain", *lender.files, *DECISION, *limits, "--format", "json").stdout
+    )
+    assert any(contrast.features for contrast in saved.contrasts)
+    for contrast in saved.contrasts:
+        assert contrast.exists
+        assert lender.decide(pd.DataFrame([contrast.row])) == ["approve"]
+        assert "age" not in contrast.features
+        assert "debt" not in contrast.features or -20 <= contrast.row["debt"] <= 30
+        assert "region" not in contrast.features or contrast.row["region"] in ("EU", "south")
+
+
 def test_a_regressor_is_inspected_and_explained_in_bands(lender, tmp_path):
     X = lender.X.drop(columns="region")
     price = (X.age * 3 + X.debt).rename("price")

@@ -15,6 +15,7 @@ from anchorex_plugin.ir.features import Category, Number, OneHot
 from anchorex_plugin.ir.floats import FLOAT32_LIMIT, FLOAT64_MAX, above, through_float32
 from anchorex_plugin.ir.table import InputFormat, Quirks, Table
 from anchorex_plugin.results.answers import Bounds, Contrast, Contrasts, Verdict
+from anchorex_plugin.results.output import Output
 from anchorex_plugin.results.rule import Evidence, References, Stats
 
 from .handmade import DOMAIN, anchored_rule, make_reason, make_rule
@@ -225,6 +226,24 @@ def test_a_verdict_states_its_assumptions_and_its_counts():
     text = str(replace(verdict, holds=True, of_reason=True))
     assert text.startswith("The reason's proof HOLDS")
     assert "The reason itself covers 120" in text
+
+
+def test_a_numbered_band_is_never_named_without_its_range():
+    bands = Output((0, 1, 2), (100.0, 250.0), "predicted value")
+    both = "2 (predicted value >= 250), not 1 (100 <= predicted value < 250)"
+    assert both in str(Verdict(False, 1, ANN, 2, output=bands))
+    assert both in str(Contrast(1, ANN, True, ("age",), ANN | {"age": 50.0}, 2, output=bands))
+
+
+def test_a_long_counterexample_starts_with_the_features_of_the_rule():
+    text = str(Verdict(False, 1, {f"x{j}": j for j in range(70)}, 0, features=("x69",)))
+    assert "for x69 = 69, x0 = 0," in text
+    assert text.endswith("and 55 more (see `.counterexample`).")
+
+
+def test_a_range_that_starts_just_above_zero():
+    features = Number("x", 0, low=5e-324), Number("y", 1, low=float(above(through_float32(0.0))), high=9.0)
+    assert given_text(Domain(("x", "y"), features, frozenset("xy"))) == "Given: x > 0; y > 0 as a float32 and y <= 9."
 
 
 def test_printed_bounds_hold_the_proven_ones():

@@ -83,9 +83,9 @@ class Cells:
         """A spreadsheet's last line of sums would pass for one more row."""
         *above, last = self.sheet.records
         j, cell = next(((j, cell) for j, cell in enumerate(last) if cell.strip()), (0, ""))
-        if _TOTAL.fullmatch(cell.strip()) and all(record[j] != cell for record in above):
-            if not any(cell.strip() in raw.levels for raw in self._inputs.values()):
-                raise InputError(f"The last row of {self.sheet.path} starts with {cell!r}. Remove that line of totals.")
+        is_level = any(cell.strip() in raw.levels for raw in self._inputs.values())
+        if _TOTAL.fullmatch(cell.strip()) and not is_level and all(record[j] != cell for record in above):
+            raise InputError(f"The last row of {self.sheet.path} starts with {cell!r}. Remove that line of totals.")
 
     def _convert(self, name: Hashable, cells: list[str], read: Callable[[str], Any]) -> list[Any]:
         values = {}

@@ -16,8 +16,8 @@ from tqdm import tqdm
 from anchorex_plugin.cli.exits import Status, remark, show
 from anchorex_plugin.cli.tables import Layout, Tables
 from anchorex_plugin.explainer import AnchoredExplainer
-from anchorex_plugin.export.phrases import counted, listed, name_text, row_text
-from anchorex_plugin.export.printing import one_line
+from anchorex_plugin.export.phrases import counted, listed, row_text
+from anchorex_plugin.export.printing import label_text, one_line
 from anchorex_plugin.export.reason_text import percent
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category
@@ -114,7 +114,7 @@ def _examine(
 
 
 def _measure_text(reason: Reason, n_rows: int, covered: int, agreeing: int, worse: bool) -> str:
-    claim = f"Reason: {name_text(reason.prediction)} because {one_line(reason)}"
+    claim = f"Reason: {label_text(reason.output, reason.prediction)} because {one_line(reason)}"
     if not covered:
         return f"NOT MEASURED: the reason covers none of the {counted(n_rows, 'row')}.\n{claim}"
     return (
@@ -127,10 +127,10 @@ def _measure_text(reason: Reason, n_rows: int, covered: int, agreeing: int, wors
 def _verdict_text(rule: Rule, verdict: Verdict) -> str:
     if verdict.holds:
         return "\n".join([verdict.headline, *verdict.figures])
-    lines = [f"Rule: IF {one_line(rule)} THEN {name_text(rule.prediction)}", *verdict.figures]
+    lines = [f"Rule: IF {one_line(rule)} THEN {label_text(rule.output, rule.prediction)}", *verdict.figures]
     if verdict.counterexample is None:
         return "\n".join([verdict.headline, *lines])
-    other = f"the model predicts {name_text(verdict.label)} for"
+    other = f"the model predicts {label_text(verdict.output, verdict.label)} for"
     spared = verdict.n_violations == 0
     headline = f"NO LONGER PROVEN: {other} a made-up row." if spared else f"FAILS: {other} a covered row."
     # A verdict's own text cuts a long row short, and a counterexample is of use only whole.

@@ -27,7 +27,8 @@ def check_rule(cache: ModelCache, rule: Any, prediction: Level, data: Any, time_
     segment = read_segment(cache, proof)
     if prediction is None and isinstance(rule, Conjunction):
         prediction = _own_prediction(rule, cache.output)
-    verdict = replace(_check(cache, segment, prediction, time_limit), of_reason=proof is not rule)
+    verdict, features = _check(cache, segment, prediction, time_limit), tuple(c.feature for c in segment.conditions)
+    verdict = replace(verdict, of_reason=proof is not rule, features=features, output=cache.output)
     if data is None:
         return verdict
     if verdict.holds is False:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from anchorex_plugin.ir.conditions import Condition, Interval, Levels
 from anchorex_plugin.ir.domain import Domain
-from anchorex_plugin.ir.features import Number
+from anchorex_plugin.ir.features import NO_LEVEL, Number
 
 MOST_NAMED = 4
 
@@ -39,6 +39,8 @@ def _quoted(text: str) -> str:
 
 def value_text(value: Any) -> str:
     """A number or a level, exactly."""
+    if isinstance(value, str) and value == NO_LEVEL:
+        return "(an unseen level)"
     if isinstance(value, str):
         return _quoted(value) if value == "missing" or "," in value else feature_text(value)
     if value is pd.NA or value != value:
@@ -75,8 +77,9 @@ def move_text(old: Any, new: Any) -> str:
     """A new value. One that has passed a short number by a float32's last digit is "just over" or "just under" it."""
     if isinstance(new, float | np.floating) and isinstance(old, Real) and np.isfinite(new) and new % 1:
         new = float(new)
-        short = float(f"{new:.6g}") if abs(new) > 1e-30 else 0.0
-        if short != new and abs(short - new) <= 2.5e-7 * abs(new) + 1e-30 and (new > short) == (new > float(old)):
+        by_zero = abs(new) <= 1e-9 and not 0 < abs(float(old)) < 1e-6
+        short = 0.0 if by_zero else float(f"{new:.6g}")
+        if (by_zero or 0 < abs(short - new) <= 2.5e-7 * abs(new)) and (new > short) == (new > float(old)):
             return f"just {'over' if new > short else 'under'} {value_text(short)}"
     return value_text(new)
 

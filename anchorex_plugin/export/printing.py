@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from anchorex_plugin.export.phrases import (
     changes_text,
     condition_text,
     counted,
+    feature_text,
     name_text,
     names_text,
     value_text,
@@ -22,6 +24,8 @@ from anchorex_plugin.ir.features import Category, Number, OneHot
 from anchorex_plugin.ir.table import InputFormat
 
 LONGEST_GIVEN = 360
+_ABOVE_ZERO = {math.nextafter(0, 1): "", math.nextafter(2.0**-150, 1): " as a float32"}
+"""The least numbers that a logarithm takes."""
 
 
 def rule_text(rule: RuleView, whole: bool = False) -> str:
@@ -63,6 +67,12 @@ def outcome(result: ResultView) -> str:
     """The prediction, with its range of scores if cut-offs made it."""
     band = band_text(result.output, result.prediction)
     return name_text(result.prediction) + (band and f" ({band})")
+
+
+def label_text(output: Any, label: Hashable) -> str:
+    """A band that goes by its number comes with its range, or it would read as a value of the score."""
+    numbered = output.cutoffs and not output.model_classes and label in output.classes and not isinstance(label, str)
+    return f"{name_text(label)} ({band_text(output, label)})" if numbered else name_text(label)
 
 
 def band_text(output: Any, prediction: Hashable) -> str:
@@ -155,7 +165,7 @@ def evidence_text(rule: RuleView) -> str:
         return ""
     if evidence.kind == "timeout":
         return "Neither a rule nor a counterexample turned up within the time limit; one may still exist."
-    changed, label = changes_text(evidence_changes(rule)), name_text(evidence.label)
+    changed, label = changes_text(evidence_changes(rule)), label_text(rule.output, evidence.label)
     if evidence.kind == "counterexample":
         return f"Changing only {changed} makes the model predict {label}."
     if evidence.kind == "reference":
@@ -220,6 +230,9 @@ def _range_text(feature: Number, domain: Domain) -> str:
     """An end that was left open holds the largest value that the type or the model takes, which is no news."""
     low, high = (end if abs(end) < 2**53 else end * float("inf") for end in (feature.low, feature.high))
     is_open = low == -float("inf") and high == float("inf")
+    if low in _ABOVE_ZERO:
+        rest = [condition_text(Interval(feature.name, high=high), domain)] * (high < float("inf"))
+        return " and ".join([f"{feature_text(feature.name)} > 0{_ABOVE_ZERO[low]}", *rest])
     return "" if is_open else condition_text(Interval(feature.name, low, high), domain)
 
 

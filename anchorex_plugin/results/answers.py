@@ -20,10 +20,13 @@ from anchorex_plugin.export.phrases import (
     row_text,
     value_text,
 )
-from anchorex_plugin.export.printing import given_text
+from anchorex_plugin.export.printing import given_text, label_text
 from anchorex_plugin.export.rounding import round_outward
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.table import InputFormat, Level
+from anchorex_plugin.results.output import Output
+
+_MOST_SHOWN = 16
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,6 +51,9 @@ class Verdict:
     """For a rule that fails, the most by which a covered input's score can pass the line between the classes."""
     of_reason: bool = False
     """A reason was checked: `holds` is about its proof, and the counts are about its own conditions."""
+    features: tuple[Hashable, ...] = ()
+    """Those that the rule is about."""
+    output: Output = field(default_factory=Output)
 
     def __bool__(self) -> bool:
         """True only for a proof."""
@@ -66,7 +72,9 @@ class Verdict:
         """Sentences on how far the score can stray, and on the real rows."""
         lines = []
         if self.overshoot is not None:
-            lines.append(f"The score passes the line by at most {value_text(round_outward(0, self.overshoot)[1])}.")
+            strays = "leaves its band" if self.output.cutoffs[1:] else "passes the line"
+            most = value_text(round_outward(0, self.overshoot)[1])
+            lines.append(f"The {self.output.score_name} {strays} by at most {most}.")
         if self.n_covered is not None:
             rows = "of the rows" if self.n_rows is None else f"of the {counted(self.n_rows, 'row')}"
             subject = "The reason itself" if self.of_reason else "It"
@@ -81,14 +89,18 @@ class Verdict:
 
     @property
     def _outcome(self) -> str:
-        prediction = name_text(self.prediction)
+        prediction = label_text(self.output, self.prediction)
         if self.holds:
             return f"HOLDS: the model predicts {prediction} for every input that the rule covers (proven)."
         if self.holds is None:
             tie = "the rule covers an input whose label hangs on floating-point rounding"
             return f"UNDECIDED: {tie if self.undecided == 'tie' else 'the time limit was reached'}."
         row = self.counterexample or {}
-        return f"FAILS: the model predicts {name_text(self.label)}, not {prediction}, for {row_text(row, most=40)}."
+        most = max(_MOST_SHOWN, len(self.features) + 1)
+        if cut := len(row) > most:
+            row = {name: row[name] for name in (*self.features, *row) if name in row}
+        shown = row_text(row, most) + " (see `.counterexample`)" * cut
+        return f"FAILS: the model predicts {label_text(self.output, self.label)}, not {prediction}, for {shown}."
 
     def __repr__(self) -> str:
         return f"<Verdict {self}>"
@@ -109,6 +121,8 @@ class Bounds:
     """What the proof assumed."""
     score_name: str = "score"
     forms: tuple[InputFormat, ...] = ()
+    reached: tuple[float, float] | None = None
+    """The real model's scores for `low_row` and `high_row`."""
 
     @property
     def given(self) -> str:
@@ -123,7 +137,8 @@ class Bounds:
     def __str__(self) -> str:
         reached = "Both ends are reached: see `.low_row` and `.high_row`."
         given = given_text(self.domain, forms=self.forms)
-        lines = [self.headline, reached if self.exact else "The true range may be narrower.", given]
+        found = "" if self.reached is None else ": the rows found score from {:.6g} to {:.6g}".format(*self.reached)
+        lines = [self.headline, reached if self.exact else f"The true range may be narrower{found}.", given]
         return "\n".join(filter(None, lines))
 
     def __repr__(self) -> str:
@@ -143,7 +158,7 @@ class Contrast:
     """The original with `features` changed, to which the real model gives `label`."""
     label: Level = None
     minimal: bool = False
-    """Proven that no proper subset of `features` is enough."""
+    """Proven that no fewer features are enough or, in a file of format 1, no subset of them."""
     avoid: tuple[Hashable, ...] = ()
     distance: float | None = None
     """The sum of the moves, each over its column's standard deviation, with 1 for a level or a missing value."""
@@ -153,6 +168,7 @@ class Contrast:
     only: tuple[Hashable, ...] | None = None
     allow: Mapping[Hashable, str] = field(default_factory=dict)
     """How some features were allowed to change, in words such as "up"."""
+    output: Output = field(default_factory=Output, compare=False)
 
     @property
     def changes(self) -> dict[Hashable, tuple[str, str]]:
@@ -166,15 +182,15 @@ class Contrast:
 
     def sentence(self, subject: str) -> str:
         """What the change does, with `subject` standing for it, or else that there is none."""
-        prediction = name_text(self.prediction)
-        wanted = f"other than {prediction}" if self.to is None else name_text(self.to)
+        prediction, label, to = (label_text(self.output, own) for own in (self.prediction, self.label, self.to))
+        wanted = f"other than {prediction}" if self.to is None else to
         if self.exists is None:
             return f"Undecided whether a change{self._limits} makes the model predict {wanted}."
         if not self.exists:
             return f"No change{self._limits} makes the model predict {wanted} (proven)."
         if self.label == self.prediction:
             return f"The model already predicts {prediction}."
-        change = f"{subject} makes the model predict {name_text(self.label)}"
+        change = f"{subject} makes the model predict {label}"
         if self.optimal:
             return f"{change}, not {prediction}; no smaller change{self._limits} does."
         if len(self.features) == 1:

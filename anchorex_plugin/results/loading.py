@@ -170,7 +170,9 @@ def _contrasts(document: saved.Document, results: PerRow, table: Table) -> Itera
         result = results.distinct[results.which[i]]
         original = {name: value for name, value in result.domain.record(table, i).items() if name not in ignored}
         row = None if entry.changed is None else original | entry.changed
-        yield from_entry(entry, Contrast, prediction=result.prediction, original=original, row=row)
+        yield from_entry(
+            entry, Contrast, prediction=result.prediction, original=original, row=row, output=result.output
+        )
 
 
 def _summary(entry: saved.RuleSummary | saved.ReasonSummary, kind: str, results: PerRow) -> Summary:
