@@ -260,10 +260,10 @@ def test_printed_bounds_hold_the_proven_ones():
 
 def test_a_contrast_states_its_limits():
     none = Contrast(1, ANN, False, to=2, only=("age", "gain"), allow={"age": "up"})
-    limits = "of age and gain alone within the limits given (age up)"
-    assert str(none) == f"No change {limits} makes the model predict 2 (proven)."
+    limits = "if only age and gain may change; age may only rise"
+    assert str(none) == f"No change makes the model predict 2, {limits} (proven)."
     found = replace(none, exists=True, features=("age",), row=ANN | {"age": 50.0}, label=2, optimal=True)
-    assert str(found).endswith(f"predict 2, not 1; no smaller change {limits} does.")
+    assert str(found).endswith(f"predict 2, not 1; no smaller change does, {limits}.")
     assert Contrasts([none, found, found]).overview == "3 rows, another label found for 2, proven impossible for 1"
 
 
@@ -289,7 +289,7 @@ def test_contrasts():
     assert str(contrasts).splitlines() == [
         f"0: {change} no subset of these features is enough.",
         f"1: {change} fewer features may be enough.",
-        "2: No change that keeps age makes the model predict other than 1 (proven).",
+        "2: No change makes the model predict other than 1, if age must stay (proven).",
         "3: Undecided whether a change makes the model predict other than 1.",
     ]
     frame = contrasts.to_frame()

@@ -24,4 +24,5 @@ def run() -> None:
     reason = explainer.reasons(case)[0]
     show(f"\nWhy? A reason is short, and is measured on real cases.\n\n{reason}")
     show(f"\nWhat is certain? The reason's proof is a rule that holds for every possible case.\n\n{reason.proof}")
+    show(f"\nHow sure is the model within that rule?\n\n{explainer.bounds(reason.proof or reason).headline}")
     show(f"\nWhat would change it?\n\n{explainer.contrast(case)[0]}")

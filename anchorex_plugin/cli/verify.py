@@ -68,7 +68,7 @@ def run(model: Path, path: Path, data: str | None, layout: Layout, time_limit: f
     origin = "the same as" if explainer.fingerprint == saved.fingerprint else "not"
     show(f"{_totals(tally, saved, frame)} The model's fingerprint is {origin} the saved one.")
     if flagged := [saved.title(i) for i in rows if {"broken", "worse"} & set(findings[which[i]].outcomes)]:
-        show(f"The real rows contradict the {noun} for {listed(flagged, most=20)}.")
+        show(f"The real rows contradict what was saved for {listed(flagged, most=20)}.")
     if tally["broken"] or tally["worse"] or (frame is None and tally["refuted"]):
         sys.exit(Status.FAILS)
     if frame is None and tally["undecided"]:

@@ -13,7 +13,6 @@ from anchorex_plugin.export.phrases import (
     changes,
     changes_text,
     counted,
-    listed,
     move_text,
     name_text,
     names_text,
@@ -27,6 +26,7 @@ from anchorex_plugin.ir.table import InputFormat, Level
 from anchorex_plugin.results.output import Output
 
 _MOST_SHOWN = 16
+_MOVES = {"up": "rise", "down": "fall"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -185,14 +185,14 @@ class Contrast:
         prediction, label, to = (label_text(self.output, own) for own in (self.prediction, self.label, self.to))
         wanted = f"other than {prediction}" if self.to is None else to
         if self.exists is None:
-            return f"Undecided whether a change{self._limits} makes the model predict {wanted}."
+            return f"Undecided whether a change makes the model predict {wanted}{self._limits}."
         if not self.exists:
-            return f"No change{self._limits} makes the model predict {wanted} (proven)."
+            return f"No change makes the model predict {wanted}{self._limits} (proven)."
         if self.label == self.prediction:
             return f"The model already predicts {prediction}."
         change = f"{subject} makes the model predict {label}"
         if self.optimal:
-            return f"{change}, not {prediction}; no smaller change{self._limits} does."
+            return f"{change}, not {prediction}; no smaller change does{self._limits}."
         if len(self.features) == 1:
             return f"{change}, not {prediction}."
         enough = "no subset of these features is enough" if self.minimal else "fewer features may be enough"
@@ -200,12 +200,19 @@ class Contrast:
 
     @property
     def _limits(self) -> str:
-        allowed = [f"{name_text(name)} {words}" for name, words in self.allow.items()]
-        return (
-            (f" of {names_text(self.only, most=12) or 'nothing'} alone" if self.only is not None else "")
-            + f" that keeps {names_text(self.avoid, most=12)}" * bool(self.avoid)
-            + f" within the limits given ({listed(allowed, most=12)})" * bool(allowed)
-        )
+        limits = [
+            *(
+                []
+                if self.only is None
+                else [f"only {names_text(self.only, most=12)} may change" if self.only else "nothing may change"]
+            ),
+            *[f"{names_text(self.avoid, most=12)} must stay"] * bool(self.avoid),
+            *(
+                f"{name_text(name)} may only {_MOVES.get(words, f'become {words}')}"
+                for name, words in self.allow.items()
+            ),
+        ]
+        return f", if {'; '.join(limits)}" * bool(limits)
 
     def __repr__(self) -> str:
         return f"<Contrast: {self}>"
