@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from anchorex_plugin.export.rounding import round_inward
@@ -47,21 +49,22 @@ class Distance:
         value = self.middles[f].item() if np.isnan(value) else value
         if not (value < low or value > high):
             return np.nan if np.isnan(low) else value
-        if value > high:
-            return -self._first(f, -high, -low) + 0.0
-        return self._first(f, low, high) + 0.0
-
-    def _first(self, f: int, low: float, high: float) -> float:
-        """By choice a value that stays in the range when a frame casts it to float32."""
         if self.grid.domain.whole[f]:
-            return low
-        scale, high = self.scales[f].item(), min(high, FLOAT64_MAX)
-        if 0 < low < _NEGLIGIBLE * scale:  # a split at zero
-            return min(max(float(f"1e{np.log10(_NEGLIGIBLE * scale):.0f}"), low), high)
-        near = round_inward(Interval(None, low, high), np.array([min(low + _NEGLIGIBLE * scale, high)])).low
-        with np.errstate(over="ignore"):
-            single, limit = np.float32(low), min(low + _MOST_FOR_FLOAT32 * scale, high)
-            first = single if float(single) >= low else np.nextafter(single, np.float32(np.inf))
-            values = near, float(str(first)), float(first)
-            safe = [x for x in values if low <= x <= limit and low <= float(np.float32(x)) <= high]
-        return min(safe, key=lambda x: (float(f"{x:.6g}") != x, x), default=near)
+            return min(max(value, low), high)
+        scale = self.scales.item(f)
+        return (-_first_value(-high, -low, scale) if value > high else _first_value(low, high, scale)) + 0.0
+
+
+@lru_cache(1 << 14)
+def _first_value(low: float, high: float, scale: float) -> float:
+    """At the low end of a range: by choice a short number, and one that a cast to float32 leaves in the range."""
+    high = min(high, FLOAT64_MAX)
+    if 0 < low < _NEGLIGIBLE * scale:  # a split at zero
+        return min(max(float(f"1e{np.log10(_NEGLIGIBLE * scale):.0f}"), low), high)
+    near = round_inward(Interval(None, low, high), np.array([min(low + _NEGLIGIBLE * scale, high)])).low
+    with np.errstate(over="ignore"):
+        single, limit = np.float32(low), min(low + _MOST_FOR_FLOAT32 * scale, high)
+        first = single if float(single) >= low else np.nextafter(single, np.float32(np.inf))
+        values = near, float(str(first)), float(first)
+        safe = [x for x in values if low <= x <= limit and low <= float(np.float32(x)) <= high]
+    return min(safe, key=lambda x: (float(f"{x:.6g}") != x, x), default=near)
