@@ -14,6 +14,10 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_plugin import AnchoredExplainer, AnchoredExplanation, InputError, plots
+from anchorex_plugin.ir.conditions import Interval
+from anchorex_plugin.ir.domain import Domain
+from anchorex_plugin.ir.features import Number
+from anchorex_plugin.plots.scales import scale_for
 from tests.handmade import full_reasons
 
 PRICE = r"$\price in $"
@@ -158,3 +162,12 @@ def test_a_reason_is_drawn_as_measured():
     assert "not proven" in ax.get_title("left")
     assert {"covered (3)", "same label, not covered (1)"} <= set(ax.get_legend_handles_labels()[1])
     assert plots.summary(reasons, show=False).get_title("left") == "Features used by 6 reasons"
+
+
+def test_a_skewed_column_is_spread_out_in_order():
+    values = np.sort(np.random.default_rng(0).lognormal(0, 3, 500))
+    scale = scale_for(Interval("x", high=2.0), Domain(("x",), (Number("x", 0),)), values)
+    ((start, width),) = scale.allowed
+    assert (np.diff(scale.places) > 0).all()
+    assert np.ptp(scale.places[50:450]) > 0.3
+    assert ((scale.places <= start + width) == (values <= 2)).all()

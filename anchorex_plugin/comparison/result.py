@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from anchorex_plugin.export.html import render
-from anchorex_plugin.export.phrases import changes, changes_text, counted, name_text, names_text
-from anchorex_plugin.export.printing import one_line
+from anchorex_plugin.export.phrases import changes, changes_text, counted, names_text
+from anchorex_plugin.export.printing import label_text, one_line
 from anchorex_plugin.results.answers import Verdict
 from anchorex_plugin.results.conjunction import Conjunction
 
@@ -73,14 +73,18 @@ class RowComparison:
 
     @property
     def verdict_text(self) -> str:
-        fixing, prediction = f"Fixing the top {len(self.top)}", f"the prediction {name_text(self.rule.prediction)}"
+        fixing, prediction = (
+            f"Fixing the top {len(self.top)}",
+            f"the prediction {label_text(self.rule.output, self.rule.prediction)}",
+        )
         if self.verdict.holds:
             return f"{fixing} forces {prediction} (proven)."
         if self.verdict.holds is None:
             cause = "a floating-point near-tie" if self.verdict.undecided == "tie" else "the time limit"
             return f"{fixing} may or may not force {prediction}: {cause} left it undecided."
         changed = changes_text(changes(self.rule.row, self.verdict.counterexample or {}))
-        return f"{fixing} does not force {prediction}: changing {changed} gives {name_text(self.verdict.label)}."
+        other = label_text(self.rule.output, self.verdict.label)
+        return f"{fixing} does not force {prediction}: changing {changed} gives {other}."
 
     @property
     def fewest_text(self) -> str:
