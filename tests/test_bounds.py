@@ -82,14 +82,15 @@ def test_mappings_and_rules(seed):
 
 
 @pytest.mark.parametrize("seed", seeds(20))
-def test_with_no_time_or_only_the_looser_proofs(seed, monkeypatch):
+def test_with_no_time_in_short_turns_and_by_the_looser_proofs_alone(seed, monkeypatch):
     rng, problem = scored_problem(seed, n_trees=12)
     explainer = problem.explainer()
     domain = explainer.model.theory
     mapping, conditions = random_claim(rng, domain)
     expect_right(problem, partial(explainer.bounds, mapping, time_limit=0), domain, conditions, finished=False)
-    monkeypatch.setattr(extremes, "_EXACT_SHARE", 0)
-    expect_right(problem, partial(explainer.bounds, mapping), domain, conditions)
+    for setting in "_WORK_PER_TURN", "_EXACT_SHARE":
+        monkeypatch.setattr(extremes, setting, 0)
+        expect_right(problem, partial(explainer.bounds, mapping), domain, conditions)
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +108,13 @@ def test_a_proof_in_many_turns(forest, work, monkeypatch):
     monkeypatch.setattr(extremes, "_WORK_PER_TURN", work)
     bounds = explainer.bounds({}, time_limit=None)
     assert bounds.exact
+    assert (bounds.low, bounds.high) == pytest.approx((scores.min(), scores.max()), abs=1e-9)
+
+
+def test_a_box_with_too_many_leaves_for_the_masks(forest, monkeypatch):
+    explainer, scores = forest
+    monkeypatch.setattr("anchorex_plugin.prover.problem._MOST_OFFERS", 0)
+    bounds = AnchoredExplainer(explainer.source).bounds({}, time_limit=None)
     assert (bounds.low, bounds.high) == pytest.approx((scores.min(), scores.max()), abs=1e-9)
 
 
@@ -141,7 +149,7 @@ def test_a_reason_covers_missing_values_and_rows_that_break_the_theory(flats):
     bounds, of_proof = explainer.bounds(reason), explainer.bounds(reason.proof)
     rows = pd.DataFrame([bounds.low_row, bounds.high_row])
     assert reason.covers(rows).all()
-    assert model.predict(rows) == pytest.approx([bounds.low, bounds.high])
+    assert tuple(model.predict(rows)) == bounds.reached == pytest.approx((bounds.low, bounds.high))
     assert (bounds.high, of_proof.high) == pytest.approx((1105, 100), abs=1)
     assert "no missing values" in str(of_proof)
     assert "no missing values" not in str(bounds)

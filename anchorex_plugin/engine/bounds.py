@@ -71,17 +71,18 @@ def _bounds(cache: ModelCache, segment: Segment, time_limit: float | None) -> Bo
         pairs += [ends] if (ends := _ends(cache, builder, part, seconds)) else []
     if not pairs:
         raise InputError("The rule covers no row that the theory allows.")
-    (low, low_row, low_reached), (high, high_row, high_reached) = map(_most_extreme, zip(*pairs, strict=True))
+    low, high = map(_most_extreme, zip(*pairs, strict=True))
     ignored = ignored_values(cache, parts[0].prepared.domain, segment.mapping)
     return Bounds(
-        -low + 0.0,
-        high + 0.0,
-        low_row and low_row | ignored,
-        high_row and high_row | ignored,
-        low_reached and high_reached,
+        -low.bound + 0.0,
+        high.bound + 0.0,
+        low.row and low.row | ignored,
+        high.row and high.row | ignored,
+        all(end.score >= end.reached_from for end in (low, high)),
         segment.domain if segment.scope is segment.domain else parts[0].prepared.domain,
         cache.output.score_name,
         input_forms(cache, segment.scope) if cache.source.quirks.form_matters else (),
+        reached=None if low.row is None or high.row is None else (-low.score + 0.0, high.score),
     )
 
 
@@ -128,7 +129,7 @@ def _scores_at(model: Model, sign: int, gain: int) -> list[float]:
     return sorted(sign * float(score) for score in link.bounds(*margins))
 
 
-def _most_extreme(ends: tuple[_End, ...]) -> tuple[float, dict[Hashable, Any] | None, bool]:
-    """Over the forms of input: the bound, the best row, and whether that reaches it."""
+def _most_extreme(ends: tuple[_End, ...]) -> _End:
+    """Over the forms of input: the widest bound, with the best row."""
     widest, best = max(ends, key=lambda end: end.bound), max(ends, key=lambda end: end.score)
-    return widest.bound, best.row, best.score >= widest.reached_from
+    return widest._replace(score=best.score, row=best.row)

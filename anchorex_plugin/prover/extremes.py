@@ -12,7 +12,9 @@ from anchorex_plugin.prover.compiled import Prover
 from anchorex_plugin.prover.query import NEED, PROVEN, UNLIMITED
 from anchorex_plugin.prover.trees import Trees
 
-_WORK_PER_TURN = 200_000_000
+_WORK_PER_TURN = 100_000_000
+_FIRST_NEIGHBOURHOODS, _FIXED_SHARE = 40, 0.4
+"""How many are searched after the first turn, and the share of the features that each one fixes."""
 _EXACT_SHARE = 0.75
 """Of the time. A depth-first search bounds nothing until it ends, so the rest goes to proving looser bounds."""
 _STEP_DOWN = 0.15
@@ -39,30 +41,49 @@ class _Maximiser(Prover):
 
     def start(self, target: Target, box: np.ndarray) -> None:
         self.reset()
-        self._target, self.extreme, self.query.box[:], self.query.maximising = target, Extreme(), box, 1
+        self._target, self._box, self.extreme, self.query.maximising = target, box, Extreme(), 1
+        self._n_turns = 0
         self._aim_above(self.extreme.found)
 
-    def advance(self, deadline: float, budget: int = UNLIMITED) -> bool:
-        """Go on with the proof that was last aimed. Says whether it is finished."""
+    def take_turn(self, deadline: float) -> bool:
+        """Go on with the proof, and say whether it is finished.
+
+        It is several times quicker once it has the best point. Searching around the best so far finds that sooner.
+        """
+        if self._prove(deadline, _WORK_PER_TURN):
+            return True
+        self._n_turns += 1
+        grid, random = self.model.grid, np.random.default_rng(self._n_turns)
+        for _ in range(math.ceil(_FIRST_NEIGHBOURHOODS / self._n_turns)):
+            if self.extreme.region is not None:
+                fixed = (random.random(len(grid.n_cells)) < _FIXED_SHARE)[grid.slot_feature]
+                self._search(np.where(fixed, self.extreme.region, self._box), deadline, _WORK_PER_TURN // 10, False)
+        return False
+
+    def _prove(self, deadline: float, budget: int = UNLIMITED) -> bool:
+        if finished := self._search(self._box, deadline, budget, True):
+            self.extreme = self.extreme._replace(ceiling=int(self.query.targets[NEED]) - 1)
+        return finished
+
+    def _search(self, box: np.ndarray, deadline: float, budget: int, resumable: bool) -> bool:
+        """One that is not `resumable` leaves a paused proof as it is, but for raising its need."""
         query, before = self.query, int(self.query.targets[NEED])
-        self.runtime.deadline, query.budget, query.resumable = deadline, budget, 1
+        query.box[:], self.runtime.deadline, query.budget, query.resumable = box, deadline, budget, resumable
         finished, need = self.answer() == PROVEN, int(query.targets[NEED])
         if need > before:
             self.extreme = self.extreme._replace(found=need - 1, region=query.best.copy())
-        if finished:
-            self.extreme = self.extreme._replace(ceiling=need - 1)
         return finished
 
     def lower_ceiling(self, deadline: float) -> None:
         """From the sum of each tree's best leaf in the box, which one walk gives, by ever harder proofs."""
         self._aim_above(OUT_OF_REACH)
-        self.advance(math.inf)
+        self._prove(math.inf)
         best_leaves = self._state.walk.most[: 2 * len(self.trees.roots) : 2]
         self.extreme = self.extreme._replace(ceiling=int(best_leaves.sum()))
         while not self.extreme.is_settled:
             found, _, ceiling = self.extreme
             self._aim_above(ceiling - math.ceil(_STEP_DOWN * (ceiling - found)))
-            if not self.advance(deadline):
+            if not self._prove(deadline):
                 break
 
     def _aim_above(self, gain: int) -> None:
@@ -89,7 +110,7 @@ class Extremes:
         searches[1].start(self.model.scoring.at_least(0), box)
         start, unfinished = time.perf_counter(), searches
         while unfinished and time.perf_counter() < (deadline := start + _EXACT_SHARE * time_limit):
-            unfinished = [search for search in unfinished if not search.advance(deadline, _WORK_PER_TURN)]
+            unfinished = [search for search in unfinished if not search.take_turn(deadline)]
         for i, search in enumerate(unfinished):
             now = time.perf_counter()
             search.lower_ceiling(now + (start + time_limit - now) / (len(unfinished) - i))
