@@ -20,6 +20,7 @@ from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.table import Level
 from anchorex_plugin.reading import plain
 from anchorex_plugin.results.answers import Contrast, Contrasts
+from anchorex_plugin.results.output import Output
 from anchorex_plugin.search.contrast import ContrastData, ContrastSearcher, ContrastSolution, ContrastTask, Solver
 
 _distances: WeakKeyDictionary[PreparedModel, Distance] = WeakKeyDictionary()
@@ -112,8 +113,10 @@ def find_contrast(solver: Solver, question: ContrastQuestion) -> ContrastSolutio
     return solver.solve(setting.task(question.asked))
 
 
-def to_contrasts(questions: Questions[ContrastQuestion], answers: Mapping[int, ContrastSolution]) -> Contrasts:
-    table, found = questions.rows.table, {}
+def to_contrasts(
+    questions: Questions[ContrastQuestion], answers: Mapping[int, ContrastSolution], output: Output | None = None
+) -> Contrasts:
+    table, found, output = questions.rows.table, {}, output or Output()
     changed: dict[Hashable, list[tuple[int, ContrastQuestion, np.ndarray]]] = {}
     for question, rows in questions.askers():
         setting, asked = question.prepared, question.asked
@@ -121,7 +124,7 @@ def to_contrasts(questions: Questions[ContrastQuestion], answers: Mapping[int, C
         contrast, point = setting.phrase(asked, solution)
         for i in rows.tolist():
             original = asked.domain.record(table, i)
-            found[i] = replace(contrast, original=original, row=original if solution.exists else None)
+            found[i] = replace(contrast, original=original, row=original if solution.exists else None, output=output)
             if contrast.features:
                 changed.setdefault((setting, asked.task.label, *asked.unseen.items()), []).append((i, question, point))
     # The real model confirms many rows in one call.
