@@ -9,7 +9,7 @@ import pytest
 from anchorex_plugin.native.host import POLL, Runtime
 from anchorex_plugin.prover import problem as offers
 from anchorex_plugin.prover.query import PROVEN, REFUTED, UNKNOWN
-from anchorex_plugin.search import loosening, schedule
+from anchorex_plugin.search import loosening, runner, schedule
 from anchorex_plugin.search.kernels import items, nogoods, steps
 from anchorex_plugin.search.runner import StepRunner
 
@@ -24,15 +24,21 @@ def starve(monkeypatch):
     """Shrinks the budgets, and returns each step that is then taken, with its result."""
     taken, step = [], StepRunner.step
 
-    def recorded(runner, kind, *arguments, **options):
+    def recorded(searcher, kind, *arguments, **options):
         assert len(taken) < _MOST_STEPS, "the search does not end"
-        taken.append((kind, step(runner, kind, *arguments, **options)))
+        taken.append((kind, step(searcher, kind, *arguments, **options)))
         return taken[-1][1]
 
     def shrink(rng):
         look = pick(rng, 1, 100, 3000)
         monkeypatch.setattr(schedule, "_FIRST_BUDGET", pick(rng, 20, 300, 5000))
         monkeypatch.setattr(schedule, "_PARTS_FROM", pick(rng, 0, 1000))
+        monkeypatch.setattr(schedule, "_TRIM_FROM", pick(rng, 0, 1000))
+        monkeypatch.setattr(schedule, "_FIRST_SAMPLE", pick(rng, 1, 3, 512))
+        monkeypatch.setattr(schedule, "_SAMPLE_GROWTH", 2)
+        monkeypatch.setattr(runner, "_LEAST_BUDGET", pick(rng, 0, 0, 2000))
+        monkeypatch.setattr(runner, "_EARLY_FOES", pick(rng, 0, 512))
+        monkeypatch.setattr(runner, "_NODES_PER_EARLY_FOE", 1000)
         monkeypatch.setattr(schedule, "_ORDERS_FROM", pick(rng, 0, 4000))
         monkeypatch.setattr(schedule, "_FIRST_LOOK", look)
         monkeypatch.setattr(schedule, "_SECOND_LOOK", pick(rng, 1, 2) * look)
@@ -133,3 +139,4 @@ def test_small_budgets_reach_every_path(starve, monkeypatch):
         problem.explainer()(problem.rows, time_limit=None)
     assert set(product((steps.CONFIRM, steps.PROVE_TRIAL), (PROVEN, REFUTED, UNKNOWN))) <= set(taken)
     assert {(steps.GROW, False), (steps.WIDEN, False), (steps.REGROW, 0), (steps.CONFIRM_PART, 0)} <= set(taken)
+    assert {(steps.TRIM, 0), (steps.LIST_MORE, 0)} <= set(taken)

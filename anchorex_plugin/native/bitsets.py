@@ -29,6 +29,13 @@ def clear(target: Longs) -> None:
         put_block(target, w, no_bits())
 
 
+@kernel
+def fill(target: Longs, n_bits: int) -> None:
+    """Set the first bits and no others."""
+    for w in range(len(target)):
+        target[w] = -1 if 64 * w + 64 <= n_bits else (1 << max(n_bits - 64 * w, 0)) - 1
+
+
 @small_kernel
 def unite(target: Longs, a: Longs, b: Longs) -> None:
     for w in range(0, len(target), LANES):

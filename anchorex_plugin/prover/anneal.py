@@ -12,7 +12,7 @@ from anchorex_plugin.native.host import spend
 from anchorex_plugin.native.jit import kernel, small_kernel
 from anchorex_plugin.native.memory import Bytes, Floats, Ints, Longs, row
 from anchorex_plugin.prover.grid import interval, skip_pinned
-from anchorex_plugin.prover.problem import ALL_OFFERS, CUT_FIELDS, Problem, mask, total_gain
+from anchorex_plugin.prover.problem import ALL_OFFERS, CUT_FIELDS, Problem, gain_of, mask
 from anchorex_plugin.prover.pull import PREFERRED, Point, demand_for, wins
 from anchorex_plugin.prover.query import Context
 from anchorex_plugin.prover.sweep import expect_feature, killed_by_others, pass_feature, start_sweep, survivors
@@ -25,6 +25,7 @@ _PRICE, _PRICE_CHANGE_PER_SWEEP = 0.5, 0.6
 _FIRST_NOISE, _LAST_NOISE, _NOISE_TOWARD_ROW, _ONLY_NOISE = 4.0, 0.1, 1.2, 1000.0
 """Like the price, in typical gains of one tree."""
 _ALIKE = 0.7
+_MOST_SAMPLED = 6
 
 
 class Annealing(Context):
@@ -33,6 +34,7 @@ class Annealing(Context):
     problem: Problem
     point: Point
     first_move: Ints
+    first_loose_move: Ints
     moves: Ints
     distance: Floats
     current: Ints
@@ -51,7 +53,7 @@ class Annealing(Context):
     def __init__(self, context: Context, point: Point) -> None:
         super().__init__(context, problem=point.problem, point=point)
         n_cuts, n_words = len(self.problem.cuts) // CUT_FIELDS, len(self.problem.starts)
-        self.allocate(self.grid.n_features + 1, "first_move", "current")
+        self.allocate(self.grid.n_features + 1, "first_move", "first_loose_move", "current")
         self.allocate(MOVE_FIELDS * (n_cuts + self.grid.n_slots), "moves", "distance")
         self.allocate(_GAIN_PLANES * n_words, "starts", "planes")
         self.allocate(64 * n_words, "rounded")
@@ -74,6 +76,7 @@ def prepare_moves(annealing: Annealing) -> None:
                 annealing.current[j] = n_moves if low <= annealing.point.cells[f] else annealing.current[j]
                 n_moves = _add_move(annealing, n_moves, f, cell, problem.below_row[j] + gap, problem.above_row[j] + gap)
                 low = end + 1
+        annealing.first_loose_move[j] = n_moves
         for slot in range(grid.first_loose[f], grid.first_loose[f + 1]):
             if annealing.box[slot]:
                 cell, killed = grid.slot_cell[slot], problem.loose_row[slot]
@@ -164,7 +167,7 @@ def anneal(annealing: Annealing, n_sweeps: int, toward_row: bool, afresh: bool) 
                 winning = gain * annealing.grain >= annealing.need
             if is_new and winning and (is_nearer or annealing.n_planes > 1):
                 offers = survivors(problem, others, _kills(annealing, move))
-                winning = wins(point, offers) if toward_row else total_gain(problem, offers) >= problem.need
+                winning = wins(point, offers) if toward_row else gain_of(problem, offers) >= problem.need
                 if winning and is_nearer:
                     nearest = distance
                     for i in range(n_features):
@@ -172,8 +175,7 @@ def anneal(annealing: Annealing, n_sweeps: int, toward_row: bool, afresh: bool) 
                     if not toward_row:
                         return True
             price *= price_factor if winning else 1 / price_factor
-        work = annealing.first_move[n_features] * (4 + annealing.n_planes) + 3 * n_features
-        spend(annealing.host, work * problem.width // 8)
+        spend(annealing.host, 10 * n_features)
         if annealing.host.stopped:
             break
     return False
@@ -181,13 +183,22 @@ def anneal(annealing: Annealing, n_sweeps: int, toward_row: bool, afresh: bool) 
 
 @small_kernel
 def _best_move(annealing: Annealing, others: Longs, j: int, price: float, noise: float) -> tuple[int, int]:
-    random = annealing.point.random
-    best, best_score, best_gain = 0, -math.inf, 0
-    for move in range(annealing.first_move[j], annealing.first_move[j + 1]):
+    """Of many ordered cells it tries only an even sample, the ends, and the current one with its neighbours."""
+    first, loose, end = annealing.first_move[j], annealing.first_loose_move[j], annealing.first_move[j + 1]
+    random, share = next_random(annealing.point.random)
+    stride, current = (loose - first) // _MOST_SAMPLED + 1, annealing.current[j]
+    move, sampled = first, first + int(share * stride)
+    best, best_score, best_gain, n_tried = 0, -math.inf, 0, 0
+    while move < end:
         random, share = next_random(random)
         gain = _rough_gain(annealing, others, move)
         score = gain - price * annealing.distance[move] + noise * share
         if score > best_score:
             best, best_score, best_gain = move, score, gain
+        sampled += stride * (sampled <= move)
+        near = current - 1 if move <= current else end
+        move = max(move + 1, min(sampled, near, loose - 1))
+        n_tried += 1
     annealing.point.random = random
+    annealing.host.work += (3 + n_tried * (4 + annealing.n_planes)) * annealing.problem.width // 8
     return best, best_gain

@@ -25,8 +25,8 @@ from anchorex_plugin.prover.problem import (
     LEFT_ROW,
     RIGHT_ROW,
     Problem,
+    gain_of,
     mask,
-    total_gain,
 )
 from anchorex_plugin.prover.query import Context
 
@@ -103,7 +103,7 @@ def search_offers(branching: Branching) -> bool:
             depth -= 1
         else:
             take_unopposed(choice, depth, live, sure)
-            if total_gain(problem, sure) >= problem.need:
+            if gain_of(problem, sure) >= problem.need:
                 unite(mask(problem, problem.n_rows), sure, sure)
                 return True
             weigh_offers(choice, live, sure)

@@ -57,11 +57,14 @@ def _place_offers(problem: Problem) -> bool:
     walk, n_roots = problem.walk, len(problem.trees.roots)
     literals, used, least = problem.literals, problem.used_tests, walk.least
     fork_literal, fork_parent = walk.fork_literal, walk.fork_parent
-    bit = n_literals = n_trees = 0
+    bit = n_literals = n_trees = problem.any_large = 0
+    problem.only_gain = -walk.offer_key[0]
     for t in range(n_roots):
         first, size = walk.first_offer[t], walk.first_offer[t + 1] - walk.first_offer[t]
         if size == 0:
             continue
+        problem.any_large |= size >= 64
+        problem.only_gain *= -problem.only_gain == walk.offer_key[first] == walk.offer_key[first + size - 1]
         if (bit & 63) + size > 63:
             bit = (bit + 63) & ~63
         if bit + size + 64 > len(problem.gain):

@@ -1,6 +1,6 @@
 """One box's offers as bits, and what every later stage reads from them. `masks.py` fills them in."""
 
-from anchorex_plugin.native.bits import LANES, block, lowest_bit, put_block
+from anchorex_plugin.native.bits import LANES, block, lowest_bit, popcount, put_block
 from anchorex_plugin.native.bitsets import clear, unite
 from anchorex_plugin.native.jit import kernel, small_kernel
 from anchorex_plugin.native.memory import Ints, Longs, row
@@ -26,6 +26,9 @@ class Problem(Context):
     need: int
     width: int
     n_trees: int
+    any_large: int
+    only_gain: int
+    """What every offer gains, if that is the same for all. Otherwise 0."""
     tree_start: Ints
     tree_end: Ints
     tree_mask: Longs
@@ -122,6 +125,25 @@ def total_gain(problem: Problem, live: Longs) -> int:
         total += best_gain[t]
     problem.host.work += 2 * problem.n_trees
     return total
+
+
+@kernel
+def gain_of(problem: Problem, offers: Longs) -> int:
+    """The total gain alone, which is quicker to find."""
+    if problem.any_large:
+        return total_gain(problem, offers)
+    gain, guards, starts, gains = 0, problem.guards, problem.starts, problem.gain
+    for word in range((problem.tree_end[problem.n_trees - 1] >> 6) + 1 if problem.n_trees else 0):
+        # Subtracting the start bits borrows up to each tree's best offer, or up to its guard if it has none.
+        best = offers[word] & ~((offers[word] | guards[word]) - starts[word])
+        if problem.only_gain:
+            gain += problem.only_gain * popcount(best)
+            continue
+        while best:
+            gain += gains[64 * word + lowest_bit(best)]
+            best &= best - 1
+    problem.host.work += 10 + (problem.width if problem.only_gain else problem.n_trees)
+    return gain
 
 
 @kernel

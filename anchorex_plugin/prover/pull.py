@@ -4,7 +4,7 @@ from anchorex_plugin.native.bitsets import clear, copy, sort_by_key, subtract, u
 from anchorex_plugin.native.jit import kernel, small_kernel
 from anchorex_plugin.native.memory import Ints, Longs
 from anchorex_plugin.prover.grid import has_cell, interval, is_inhabited, skip_pinned, unordered_slot
-from anchorex_plugin.prover.problem import ALL_OFFERS, Problem, best_offer, mask, total_gain
+from anchorex_plugin.prover.problem import ALL_OFFERS, Problem, best_offer, gain_of, mask
 from anchorex_plugin.prover.query import DOUBT, EXACT_TIE, Context, current_target
 from anchorex_plugin.prover.sweep import expect_feature, killed_by_others, pass_feature, start_sweep, survivors
 from anchorex_plugin.prover.trees import narrow
@@ -108,7 +108,7 @@ def offers_at_point(point: Point) -> Longs:
 @kernel
 def is_clear_win(point: Point, offers: Longs) -> bool:
     target = current_target(point.query)
-    excess = total_gain(point.problem, offers) - point.problem.need + target[DOUBT] * point.query.clear_only
+    excess = gain_of(point.problem, offers) - point.problem.need + target[DOUBT] * point.query.clear_only
     return excess >= target[DOUBT] or (excess == 0 and target[EXACT_TIE] != 0)
 
 
@@ -117,7 +117,7 @@ def wins(point: Point, offers: Longs) -> bool:
     """A near-tie will do only if nothing could settle it."""
     if point.trees.repeatable:
         return is_clear_win(point, offers)
-    return total_gain(point.problem, offers) >= point.problem.need
+    return gain_of(point.problem, offers) >= point.problem.need
 
 
 @kernel

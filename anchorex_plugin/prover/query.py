@@ -16,6 +16,7 @@ from anchorex_plugin.prover.trees import Trees
 UNKNOWN, PROVEN, REFUTED = 0, 1, 2
 UNLIMITED = 1 << 60
 NO_LABEL = -1
+FULL_CAUTION = 1024
 PLUS, MINUS, NEED, DOUBT, EXACT_TIE = map(Target._fields.index, ("plus", "minus", "need", "doubt", "exact_tie"))
 _TARGET_FIELDS = len(Target._fields)
 
@@ -44,6 +45,8 @@ class Query(State):
     """A point that reaches the target raises its need. PROVEN is then about the last need."""
     best: Ints
     """When maximising: the region that raised the need last."""
+    caution: int
+    """Lower the need by this share of a box's slack, out of FULL_CAUTION. REFUTED may then mean only a near miss."""
     origin: Ints
     """Cells near which to look for a counterexample."""
     preferred: Ints

@@ -5,7 +5,7 @@ from anchorex_plugin.native.host import spend
 from anchorex_plugin.native.jit import kernel, small_kernel
 from anchorex_plugin.native.memory import Bytes, Ints, Longs, State
 from anchorex_plugin.prover.grid import interval
-from anchorex_plugin.prover.query import DOUBT, MINUS, NEED, PLUS, Context, current_target
+from anchorex_plugin.prover.query import DOUBT, FULL_CAUTION, MINUS, NEED, PLUS, Context, current_target
 from anchorex_plugin.prover.trees import ALL_SCORES
 
 _CAN_HOLD, _CAN_FAIL, _OPEN = 1, 2, 3
@@ -211,7 +211,7 @@ def walk_trees(walk: Walk) -> int:
     for t in range(n_trees):
         need -= least[2 * t]
         slack += most[2 * t]
-    walk.need = need
+    walk.need = need - max(slack, 0) // FULL_CAUTION * walk.query.caution
     spend(walk.host, 4 * walk.n_leaves + 3 * n_trees)
     return slack
 

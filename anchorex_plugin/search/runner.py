@@ -20,6 +20,10 @@ from anchorex_plugin.search.kernels.regrowth import Regrowth
 from anchorex_plugin.search.kernels.trial import Search
 from anchorex_plugin.search.task import Task
 
+_EARLY_FOES, _NODES_PER_EARLY_FOE = 512, 64
+"""A foe leads the checker to a small box, which saves the more the larger the model is."""
+_LEAST_BUDGET = 2_000_000
+
 
 class StepRunner:
     """Runs single steps and checks. `Searcher` decides which."""
@@ -33,6 +37,7 @@ class StepRunner:
         self.search = search = Search(context, Members(context, references, Prices(context, nogoods, data.base_prices)))
         self.selection, self.regrowth = Selection(context, search), Regrowth(context, search)
         search.use_checker, classes = data.leaves is None, np.empty(0) if data.leaves is None else data.leaves
+        search.n_early_foes = max(_EARLY_FOES, len(data.model.forest.split) // _NODES_PER_EARLY_FOE)
         leaves = Leaves(context, trees=data.trees, nogoods=nogoods, classes=classes, parents=data.parents)
         self._state = steps.Steps(search=search, selection=self.selection, regrowth=self.regrowth, leaves=leaves)
         self.runtime.growable += [nogoods, search.members, self.selection]
@@ -46,6 +51,7 @@ class StepRunner:
         self.query.origin[:], self.search.outer[:] = task.origin, task.outer
         self.started, self.time_limit = time.perf_counter(), np.inf if task.time_limit is None else task.time_limit
         self.runtime.deadline = self.started + self.time_limit
+        self.search.least_budget_limit = _LEAST_BUDGET
         self.checker.defend(task.label)
         self.checker.reset()
         self.step(steps.START)

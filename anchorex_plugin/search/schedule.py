@@ -3,6 +3,8 @@
 Counterexamples are mostly cheap to find and proofs are dear. So the search moves on with a *hope*, a box that a quick
 look has not refuted, and proves only the last one. In rounds of doubling budgets it also proves what it can on the
 way, so that there is a good proven box whenever the clock stops it.
+
+Many friends are searched through a growing sample. Nogoods, hopes and proofs are about boxes, so they all carry over.
 """
 
 from collections.abc import Iterator
@@ -14,15 +16,19 @@ from anchorex_plugin.search.kernels.members import SIDES
 from anchorex_plugin.search.runner import StepRunner
 
 _FIRST_BUDGET = 4_000_000
-_PARTS_FROM, _ORDERS_FROM = 16_000_000, 64_000_000
+_PARTS_FROM, _TRIM_FROM, _ORDERS_FROM = 16_000_000, 64_000_000, 64_000_000
 """Smaller budgets are over too soon for a partial proof, or for other orders, to be worth their cost."""
 _USUAL_SECONDS, _MOST_PATIENCE = 2, 16
-"""Both only help a row that runs out of time, so under a longer limit they start later in proportion."""
+"""They only help a row that runs out of time, so under a longer limit they start later in proportion."""
 _FIRST_LOOK, _SECOND_LOOK, _LONG_LOOK = 30_000, 200_000, 2_000_000
 _LOOKS_PER_REGROWTH_LOOK = 16
 _DEEPEST_TO_FINISH = 32
 _MOST_REGROWTH_NOGOODS = 300
 _POLISHING_SWEEPS = 8
+_FIRST_SAMPLE, _SAMPLE_GROWTH = 512, 8
+_WORK_PER_FRIEND, _WORK_PER_SAMPLED = 500, 2000
+_TELLING_COUNT = 100
+"""A sample is large enough to compare boxes by if the hope holds this many."""
 
 
 class Schedule:
@@ -36,32 +42,52 @@ class Schedule:
         search = self._search
         search.enough, search.monotone = UNLIMITED if enough is None else enough, monotone
         search.members.kind, runner.query.polish = kind, 0
+        search.members.most_friends = _FIRST_SAMPLE
         runner.step(steps.LIST_MEMBERS)
 
     def maximise(self) -> int:
         """Prove the box with the most members, or with enough. Returns an upper bound on their number."""
-        runner, search, bound = self._runner, self._search, self._search.members.count
-        runner.query.polish, far = _POLISHING_SWEEPS, False
+        runner, search, members = self._runner, self._search, self._search.members
+        runner.query.polish, far, solved = _POLISHING_SWEEPS, False, False
+        bound = members.count + members.n_unlisted
         for budget in self._budgets():
             if not self._grown:
                 self._grow(budget)
+            if members.n_unlisted:
+                self._enlarge_sample(budget, solved)
             outcome = self._confirm(budget if search.hoped >= min(bound, search.enough) else budget // 10)
             if search.hoped < min(bound, search.enough):
-                bound = min(bound, runner.step(steps.SELECT, self._look, budget // 4 if far else budget))
+                most = runner.step(steps.SELECT, self._look, budget // 4 if far else budget)
+                bound, solved = min(bound, most + members.n_unlisted), most <= search.hoped
                 if search.hoped >= min(bound, search.enough):
                     outcome = self._confirm(budget)
-                elif budget >= _ORDERS_FROM * self._patience:
+                elif budget >= _ORDERS_FROM * self._patience and runner.selection.has_backtracked and not solved:
                     # Branching that is still this deep is far from finishing, and regrowing finds more.
                     far = runner.selection.depth > _DEEPEST_TO_FINISH
-                    self._regrow_at_length(5 * budget if far else budget // 2, far)
+                    self._regrow_at_length(5 * budget if far and outcome == PROVEN else budget // 2, far)
             if search.best >= min(bound, search.enough):
                 break
-            self._confirm_part(outcome, budget)
+            if search.hoped > search.best and outcome == UNKNOWN and budget >= _TRIM_FROM * self._patience:
+                runner.step(steps.TRIM, budget // 2)
         return bound
+
+    def _enlarge_sample(self, budget: int, solved: bool) -> None:
+        """Take all friends once the budget dwarfs their cost, and until then only enough to tell boxes apart."""
+        members, affordable = self._search.members, budget // _WORK_PER_SAMPLED
+        can_restart = self._runner.selection.has_backtracked or budget == _FIRST_BUDGET
+        if members.references.n_friends * _WORK_PER_FRIEND <= budget:
+            members.most_friends = UNLIMITED
+        elif solved:
+            members.most_friends = max(members.most_friends * _SAMPLE_GROWTH, affordable)
+        elif can_restart and self._search.hoped < _TELLING_COUNT and members.most_friends < affordable:
+            members.most_friends = affordable
+        else:
+            return
+        self._runner.step(steps.LIST_MORE)
 
     def known_bound(self) -> int:
         """An upper bound on the number of members, from the nogoods so far."""
-        return self._runner.step(steps.SELECT, work=-1)
+        return self._runner.step(steps.SELECT, work=-1) + self._search.members.n_unlisted
 
     def saturate(self, n_orders: int = 0, work_on_orders: int = 0) -> bool:
         """Prove a box that can take in no further member: the best of a few orders. Says whether that was done."""
@@ -74,7 +100,8 @@ class Schedule:
             outcome = self._confirm(budget if self._grown else budget // 2)
             if outcome == PROVEN and self._grown:
                 return True
-            self._confirm_part(outcome, budget)
+            if outcome == UNKNOWN and budget >= _PARTS_FROM * self._patience:
+                self._runner.step(steps.CONFIRM_PART, budget // 8, budget // 2)
         return False
 
     def hope(self, work: int, n_false: int, n_orders: int = 0, work_on_orders: int = 0) -> bool:
@@ -134,7 +161,3 @@ class Schedule:
             self._grow(16 * budget)
             if self._host.work > end:
                 return UNKNOWN
-
-    def _confirm_part(self, outcome: int, budget: int) -> None:
-        if outcome == UNKNOWN and budget >= _PARTS_FROM * self._patience:
-            self._runner.step(steps.CONFIRM_PART, budget // 8, budget // 2)

@@ -1,6 +1,7 @@
 """Listing what a box may take in. The same two searches then serve anchors, short rules and minimal ones."""
 
-from anchorex_plugin.native.bitsets import has_bit, next_random, sort_by_key
+from anchorex_plugin.native.bits import lowest_bit
+from anchorex_plugin.native.bitsets import copy, count_common, next_random, sort_by_key
 from anchorex_plugin.native.host import reserve, spend
 from anchorex_plugin.native.jit import kernel, small_kernel
 from anchorex_plugin.native.memory import Ints, Longs, address_of
@@ -12,6 +13,7 @@ from anchorex_plugin.search.kernels.references import FRIEND, References, cells_
 
 FRIENDS, FEATURES, BOUNDS, SIDES = range(4)
 """References; features to set free; bounds, levels and missing values to let go; bounds to push outward."""
+_MOST_RATED = 256
 
 
 class Members(SearchContext):
@@ -22,33 +24,30 @@ class Members(SearchContext):
     prices: Prices
     kind: int
     count: int
+    most_friends: int
+    n_unlisted: int
+    """The friends that a box might take in, beyond the sample that is listed."""
     first_entry: Ints
     entries: Ints
     """Pairs of a slot and the value that it must reach, beyond the inner box."""
     order: Ints
     key: Longs
-    first_by_slot: Ints
-    by_slot: Ints
-    """Pairs of a member and a value."""
     random: int
 
     def __init__(self, context: SearchContext, references: References, prices: Prices) -> None:
         super().__init__(context, references=references, nogoods=prices.nogoods, prices=prices)
         most = max(len(references.labels), self.grid.n_slots) + 2
-        self.allocate(most, "first_entry", "order", "key", "first_by_slot", "entries", "by_slot")
+        self.allocate(most, "first_entry", "order", "key", "entries")
 
 
 @kernel
 def list_members(members: Members, box: Ints) -> None:
     """List those of the current kind. Bounds and sides are those of a box."""
     grid, outer = members.grid, members.outer
-    members.count, kind = 0, members.kind
+    members.count, members.n_unlisted, kind = 0, 0, members.kind
     _open_member(members)
     if kind == FRIENDS:
-        for reference in range(len(members.references.role)):
-            if members.references.role[reference] == FRIEND:
-                _add_cells(members, cells_of(members.references, reference))
-                _close_member(members)
+        _list_friends(members)
     elif kind == FEATURES:
         for f in range(grid.n_features):
             for side in range(2 * f, 2 * f + 2):
@@ -68,19 +67,50 @@ def list_members(members: Members, box: Ints) -> None:
 
 
 @kernel
+def _list_friends(members: Members) -> None:
+    """All of them if there is room. Otherwise an even sample of those that no nogood is against."""
+    references, hull = members.references, members.query.box
+    members.n_unlisted, is_sample = references.n_friends, references.n_friends > members.most_friends
+    stride = references.n_friends // members.most_friends + 1 if is_sample else 1
+    for start in range(stride):
+        for reference in range(start, len(references.role), stride):
+            if references.role[reference] != FRIEND:
+                continue
+            if members.count == members.most_friends or (members.host.stopped and is_sample):
+                return
+            members.n_unlisted -= 1
+            _add_cells(members, cells_of(references, reference))
+            if is_sample and members.nogoods.count:
+                copy(hull, members.inner)
+                take_in(members, members.count, hull)
+                spend(members.host, 30 + 5 * members.grid.n_features)
+                if next_hit(members.nogoods, hull, 0) >= 0:
+                    _open_member(members)
+                    continue
+            _close_member(members)
+
+
+@kernel
 def rate_reaches(members: Members, live: Longs) -> None:
-    """The demand of a slot's value is the number of members that need it."""
+    """The demand of a slot's value is the number of live members that need it, in a sample of them."""
     demand, first_value = members.query.demand, members.grid.first_value
     for i in range(len(demand)):
         demand[i] = 0
     work, members.query.most_demand = len(demand), 0
-    for member in range(members.count):
-        if not has_bit(live, member):
-            continue
-        members.query.most_demand += 1
-        for entry in range(members.first_entry[member], members.first_entry[member + 1]):
-            demand[first_value[members.entries[2 * entry]] + members.entries[2 * entry + 1]] += 1
-            work += 1
+    stride, wait = count_common(live, live) // _MOST_RATED, 0
+    for word in range((members.count + 63) >> 6):
+        bits = live[word]
+        while bits:
+            member = 64 * word + lowest_bit(bits)
+            bits &= bits - 1
+            wait -= 1
+            if wait >= 0:
+                continue
+            wait = stride
+            members.query.most_demand += 1
+            for entry in range(members.first_entry[member], members.first_entry[member + 1]):
+                demand[first_value[members.entries[2 * entry]] + members.entries[2 * entry + 1]] += 1
+                work += 1
     for slot in range(2 * members.grid.n_features):
         for i in range(first_value[slot + 1] - 2, first_value[slot] - 1, -1):
             demand[i] += demand[i + 1]
@@ -127,11 +157,21 @@ def is_inside(members: Members, member: int, box: Ints) -> bool:
     return entry == end
 
 
+@small_kernel
+def value_of(members: Members, member: int, slot: int) -> int:
+    """What a member needs of a slot for which it has an entry."""
+    entry = members.first_entry[member]
+    while members.entries[2 * entry] != slot:
+        entry += 1
+    return members.entries[2 * entry + 1]
+
+
 @kernel
 def count_inside(members: Members, box: Ints) -> int:
     count = 0
     for member in range(members.count):
         count += is_inside(members, member, box)
+    members.host.work += 6 * members.count
     return count
 
 

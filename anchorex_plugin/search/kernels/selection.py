@@ -4,8 +4,8 @@ To escape a nogood, the box must *cut* one of its items, which kills the members
 the box is sure to reach is *forced*.
 """
 
-from anchorex_plugin.native.bits import LANES, block, lowest_bit, occupied, put_block
-from anchorex_plugin.native.bitsets import add_bit, clear, copy, count_common, overlap, subtract, within
+from anchorex_plugin.native.bits import LANES, block, occupied, put_block
+from anchorex_plugin.native.bitsets import clear, copy, count_common, fill, overlap, subtract, within
 from anchorex_plugin.native.host import reserve, spend
 from anchorex_plugin.native.jit import kernel, small_kernel
 from anchorex_plugin.native.memory import Ints, Longs, address_of, row
@@ -22,10 +22,11 @@ from anchorex_plugin.search.kernels.items import (
     Selection,
     bits_of,
     fields_of,
+    find_hull,
     load_nogood,
     start_selection,
 )
-from anchorex_plugin.search.kernels.members import rate_reaches, take_in
+from anchorex_plugin.search.kernels.members import rate_reaches
 from anchorex_plugin.search.kernels.nogoods import next_hit
 from anchorex_plugin.search.kernels.trial import try_for_hope
 
@@ -46,9 +47,7 @@ def select(selection: Selection) -> int:
         start_selection(selection)
     if search.hoped < selection.to_beat:
         selection.depth = selection.frames[FIRST_ACTIVE] = selection.frames[N_FORCED] = 0
-        clear(row(selection.live, 0, selection.width))
-        for member in range(selection.members.count):
-            add_bit(selection.live, member)
+        fill(row(selection.live, 0, selection.width), selection.members.count)
     while selection.depth >= 0:
         while selection.n_seen < selection.nogoods.count and not host.stopped:
             load_nogood(selection, selection.n_seen)
@@ -63,7 +62,7 @@ def select(selection: Selection) -> int:
         if item == _NO_NOGOOD:
             _try_hull(selection)
             continue
-        selection.depth -= 1
+        selection.depth, selection.has_backtracked = selection.depth - 1, 1
         if selection.depth >= 0:
             frame = _node(selection)[1]
             reserve(host, address_of(selection.forced), len(selection.forced), frame[N_FORCED] + 1)
@@ -90,13 +89,7 @@ def _cut(selection: Selection, item: int) -> None:
 @kernel
 def _try_hull(selection: Selection) -> None:
     search, nogoods, live = selection.search, selection.nogoods, _node(selection)[0]
-    copy(search.trial, selection.inner)
-    for word in range(len(live)):
-        bits = live[word]
-        while bits:
-            take_in(selection.members, 64 * word + lowest_bit(bits), search.trial)
-            bits &= bits - 1
-    spend(selection.host, 30 * count_common(live, live))
+    find_hull(selection, live, search.trial)
     # Nogoods that are known in advance are loaded only when they are needed, the shortest first.
     shortest, least = -1, 1 << 30
     hit = next_hit(nogoods, search.trial, 0) if nogoods.n_known else -1

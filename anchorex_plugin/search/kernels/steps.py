@@ -1,8 +1,8 @@
 """The search's one entry point. Python chains its steps, and shares out work and time among them."""
 
-from anchorex_plugin.native.bitsets import copy
+from anchorex_plugin.native.bitsets import copy, differ, fill, words_for
 from anchorex_plugin.native.jit import FAULT, Entry, kernel
-from anchorex_plugin.native.memory import State
+from anchorex_plugin.native.memory import State, row
 from anchorex_plugin.prover.grid import add_cell
 from anchorex_plugin.prover.query import PROVEN, REFUTED, UNLIMITED
 from anchorex_plugin.search.kernels.confirmation import confirm, confirm_part
@@ -16,9 +16,10 @@ from anchorex_plugin.search.kernels.references import mark_anchors, rank_feature
 from anchorex_plugin.search.kernels.regrowth import Regrowth, regrow
 from anchorex_plugin.search.kernels.selection import select
 from anchorex_plugin.search.kernels.trial import Search, decide_trial
+from anchorex_plugin.search.kernels.trimming import trim
 
 START, SORT_REFERENCES, LIST_MEMBERS, GROW, REGROW, WIDEN, SELECT = range(7)
-CONFIRM, CONFIRM_PART, DECIDE_TRIAL, PROVE_TRIAL, ASSUME_TRIAL, CONCLUDE = range(7, 13)
+CONFIRM, CONFIRM_PART, DECIDE_TRIAL, PROVE_TRIAL, ASSUME_TRIAL, CONCLUDE, LIST_MORE, TRIM = range(7, 15)
 
 
 class Steps(State):
@@ -45,6 +46,9 @@ def _take_step(state: Steps) -> int:
     elif step == SORT_REFERENCES:
         sort_references(search.references)
     elif step == LIST_MEMBERS:
+        copy(search.hope, search.proven.base)
+        _start_on_members(search, state.selection)
+    elif step == LIST_MORE:
         _start_on_members(search, state.selection)
     elif step == GROW:
         return int(take_members(search, 0.0, -1, UNLIMITED))
@@ -58,6 +62,8 @@ def _take_step(state: Steps) -> int:
         return confirm(search)
     elif step == CONFIRM_PART:
         confirm_part(search)
+    elif step == TRIM:
+        trim(state.selection)
     elif step == ASSUME_TRIAL:
         assume(search.proven, search.trial)
     elif step == CONCLUDE:
@@ -81,24 +87,29 @@ def _start(state: Steps) -> None:
         add_cell(search.grid, search.inner, f, query.origin[f])
     for i in range(len(search.prices.current)):
         search.prices.n_blamed[i] = search.prices.n_refuted[i] = 0
-    search.proven.is_assumed = 0
+    search.proven.is_assumed, search.least_budget = 0, search.least_budget_limit
     keep_proof(search.proven, search.inner, PROVEN)  # the task's label is that of the row's own cell
     copy(query.preferred, search.inner)
     search.members.count = search.members.random = search.nogoods.count = search.nogoods.n_ignored = 0
     state.selection.nodes = search.near_ties = 0
-    query.calls = query.nodes = query.clear_only = query.polish = query.resumable = 0
-    rate_reaches(search.members, state.selection.scratch)
+    query.calls = query.nodes = query.clear_only = query.caution = query.polish = query.resumable = 0
+    rate_reaches(search.members, row(state.selection.scratch, 0, 0))
     learn_leaves(state.leaves)
 
 
 @kernel
 def _start_on_members(search: Search, selection: Selection) -> None:
-    """List the members, and make the base the hope."""
-    list_members(search.members, search.proven.base)
-    search.best = search.hoped = count_inside(search.members, search.proven.base)
-    copy(search.hope, search.proven.base)
+    """List the members, and count those in the base and the hope."""
+    members = search.members
+    list_members(members, search.proven.base)
+    search.best, search.hoped = count_inside(members, search.proven.base), 0
+    if differ(search.hope, search.proven.base):
+        search.hoped = count_inside(members, search.hope)
+    if search.hoped <= search.best:
+        copy(search.hope, search.proven.base)
+        search.hoped = search.best
     copy(search.query.preferred, search.inner)
-    for word in range(search.members.count // 64 + 1):
-        selection.scratch[word] = -1
-    rate_reaches(search.members, selection.scratch)
+    everyone = row(selection.scratch, 0, words_for(members.count))
+    fill(everyone, members.count)
+    rate_reaches(members, everyone)
     selection.width = 0

@@ -37,6 +37,11 @@ class Search(SearchContext):
     budget: int
     """Work per question to the checker."""
     work_limit: int
+    least_budget: int
+    """While questions get settled with this much, a hope that may prove false is no saving. It adapts."""
+    least_budget_limit: int
+    n_early_foes: int
+    """How many foes a trial is tested against before the checker is asked. The checker mostly makes the rest moot."""
     near_ties: int
 
     def __init__(self, context: SearchContext, members: Members) -> None:
@@ -76,22 +81,33 @@ def keep_if_best(search: Search, verdict: int) -> None:
 @kernel
 def decide_trial(search: Search, granted: Ints) -> int:
     """The trial must not hit a nogood. Unless it leaves `granted` on several features, only the rest is checked."""
-    grid, query = search.grid, search.query
-    foe = nearest_foe(search.references, search.trial)
-    if foe >= 0:
-        # The model mostly agrees with a foe, and then has a counterexample nearer to the row.
-        copy(query.box, search.inner)
-        for f in range(grid.n_features):
-            add_cell(grid, query.box, f, cells_of(search.references, foe)[f])
-        if _ask(search, min(search.budget, _WORK_PER_FOE)) != REFUTED:
-            region_of_cells(grid, query.region, cells_of(search.references, foe))
-            learn(search.nogoods, query.region)
+    n_foes = search.references.n_foes
+    n_early = min(search.n_early_foes, n_foes)
+    if _meets_foe(search, 0, n_early):
         return REFUTED
     f = _grown_feature(search, granted)
-    copy(query.box, search.trial)
+    copy(search.query.box, search.trial)
     if f == _SEVERAL_FEATURES:
-        return _ask(search, search.budget)
-    return PROVEN if f == _NO_FEATURE else _decide_slabs(search, granted, f)
+        outcome = _ask(search, search.budget)
+    else:
+        outcome = PROVEN if f == _NO_FEATURE else _decide_slabs(search, granted, f)
+    return REFUTED if outcome == REFUTED or _meets_foe(search, n_early, n_foes) else outcome
+
+
+@kernel
+def _meets_foe(search: Search, start: int, end: int) -> bool:
+    grid, query = search.grid, search.query
+    foe = nearest_foe(search.references, search.trial, start, end)
+    if foe < 0:
+        return False
+    # The model mostly agrees with a foe, and then has a counterexample nearer to the row.
+    copy(query.box, search.inner)
+    for f in range(grid.n_features):
+        add_cell(grid, query.box, f, cells_of(search.references, foe)[f])
+    if _ask(search, min(search.budget, _WORK_PER_FOE)) != REFUTED:
+        region_of_cells(grid, query.region, cells_of(search.references, foe))
+        learn(search.nogoods, query.region)
+    return True
 
 
 @kernel
@@ -135,8 +151,12 @@ def _decide_slabs(search: Search, granted: Ints, f: int) -> int:
 def _ask(search: Search, budget: int) -> int:
     if not search.use_checker:
         return PROVEN
-    search.query.budget = budget
+    search.query.budget = max(budget, search.least_budget)
     outcome = ask_checker(search.query)
+    if outcome == UNKNOWN and budget < search.least_budget:
+        search.least_budget //= 2
+    elif outcome == PROVEN:
+        search.least_budget = min(search.least_budget * 3 // 2, search.least_budget_limit)
     if outcome == REFUTED:
         search.near_ties += search.query.near_tie
         learn(search.nogoods, search.query.region)
