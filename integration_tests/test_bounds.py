@@ -26,7 +26,10 @@ def small_trial(kind, seed):
             continue
         if case.score is not None:
             trial = Trial(kind, case, rng)
-            if trial.explainer.model.grid.n_cells.prod(dtype=float) <= _MOST_CELLS:
+            model = trial.explainer.model
+            # The oracle takes this model's cuts. Without references, they are not those for the rows' own dtypes.
+            same_cuts = trial.explainer.references is not None or not model.theory.quirks.form_matters
+            if same_cuts and model.grid.n_cells.prod(dtype=float) <= _MOST_CELLS:
                 return trial
     pytest.fail(f"No small model of the kind {kind}.")
 
