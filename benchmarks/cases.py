@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from anchorex_plugin import AnchoredExplainer
 
 TRAINING_SHARE = 0.9
+KINDS = ["LightGBM", "XGBoost", "forest"]
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,16 @@ class Case:
     model: Any
     data: Data
 
-    def explainer(self, n_references: int) -> AnchoredExplainer:
-        """An explainer that has also done the set-up that it would leave to its first row."""
-        data = self.data
-        explainer = anchorex_plugin.AnchoredExplainer(self.model, data.train[:n_references], data.labels[:n_references])
-        explainer(data.rows(1), time_limit=0)
+    def explainer(self, n_references: int | None = None) -> AnchoredExplainer:
+        """An explainer that has also done the set-up that it would leave to its first rule."""
+        explainer = anchorex_plugin.AnchoredExplainer(self.model, self.data.train[:n_references])
+        explainer(self.data.rows(1), time_limit=0)
         return explainer
+
+    def rows_of_each_label(self, count: int) -> pd.DataFrame:
+        """Held-out rows whose predicted labels take turns, so that a rare label counts as much as a common one."""
+        rows = self.data.held_out
+        return rows.loc[rows.groupby(self.model.predict(rows)).cumcount().sort_values(kind="stable").index[:count]]
 
 
 def generate(n_rows: int = 10_000, seed: int = 0) -> pd.DataFrame:
@@ -81,16 +86,16 @@ def generate(n_rows: int = 10_000, seed: int = 0) -> pd.DataFrame:
     return frame.assign(granted=score + rng.normal(0, 0.5, n_rows) > 0)
 
 
-def split(name: str, frame: pd.DataFrame, seed: int) -> Data:
-    frame, n_train = frame.sample(frac=1, random_state=seed), round(TRAINING_SHARE * len(frame))
+def split(name: str, frame: pd.DataFrame, seed: int, share: float = TRAINING_SHARE) -> Data:
+    frame, n_train = frame.sample(frac=1, random_state=seed), round(share * len(frame))
     rows, labels = frame.iloc[:, :-1], pd.factorize(frame.iloc[:, -1], sort=True)[0]
     return Data(name, rows[:n_train], labels[:n_train], rows[n_train:])
 
 
-def load(names: Sequence[str], folder: Path | None, seed: int) -> Iterator[Data]:
+def load(names: Sequence[str], folder: Path | None, seed: int, share: float = TRAINING_SHARE) -> Iterator[Data]:
     """The named data sets, or all: those of a folder, or else "wdbc" and "generated"."""
     for name, frame in read_frames(names, folder, {"wdbc": BUNDLED["wdbc"], "generated": generate}):
-        yield split(name, frame, seed)
+        yield split(name, frame, seed, share)
 
 
 def one_hot() -> ColumnTransformer:
@@ -124,5 +129,6 @@ def fit(kind: str, data: Data, seed: int, **parameters: Any) -> Case:
 
 
 def warm_up() -> None:
-    """Compile the search, or load it from its cache."""
-    fit("forest", split("generated", generate(100), 0), 0, n_estimators=3).explainer(10)
+    """Compile the searches, or load them from their cache."""
+    case = fit("forest", split("generated", generate(100), 0), 0, n_estimators=3)
+    case.explainer().reasons(case.data.rows(1))

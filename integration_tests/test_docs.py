@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import anchorex_plugin
-from anchorex_plugin import AnchoredExplainer, AnchoredExplanation, Rule, plots
+from anchorex_plugin import AnchoredExplainer, AnchoredExplanation, ReasonExplainer, Rule, plots
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -72,9 +72,10 @@ def members(owner, names):
 
 
 CALLS = {
-    **members(anchorex_plugin, "AnchoredExplainer BooleanClassifier Theory feature read_model"),
+    **members(anchorex_plugin, "AnchoredExplainer BooleanClassifier ReasonExplainer Theory feature read_model"),
     "explainer": AnchoredExplainer.__call__,
-    **members(AnchoredExplainer, "check compare contrast predict"),
+    "reason_explainer": ReasonExplainer.__call__,
+    **members(AnchoredExplainer, "bounds check compare contrast predict reasons"),
     **members(AnchoredExplanation, "from_json summary to_html to_json with_contrasts with_summary"),
     **members(Rule, "covers evaluate to_query to_sql"),
     **{f"plots.{name}": function for name, function in members(plots, "compare rule summary").items()},

@@ -37,14 +37,19 @@ def run(monkeypatch, capsys, tmp_path):
 
 
 def test_defaults(run):
-    models, (forest,) = run("defaults", "--rows 2 --references 20 --limit 0 --long-limit 0.2 --reruns 2")
-    assert [(row["model"], row["shap timed on"]) for row in models] == [
-        ("forest", "the same model"),
-        ("XGBoost", "a refit on one-hot columns"),
-        ("LightGBM", "a refit on one-hot columns"),
-    ]
-    unproven = 2 - int(models[0]["proven optimal"][0])
-    assert forest["unproven rows rerun"] == f"{unproven} of {unproven}"
+    ((row,),) = run("defaults", "--rows 2 --references 20 --limit 10 --models XGBoost LightGBM")
+    assert (row["references"], row["XGBoost"][-8:], row["LightGBM"][-8:]) == ("20", "(2 of 2)", "(2 of 2)")
+
+
+def test_reasons(run):
+    ((row,),) = run("reasons", "--rows 4")
+    assert 1 <= float(row["features"]) <= 4
+    assert int(row["precision"][:-1]) > 60
+
+
+def test_methods(run):
+    ((row,),) = run("methods", "--rows 1 --limit 0.5")
+    assert int(row["sat: total k"]) <= int(row["box: total k"])
 
 
 def test_brevity(run):
@@ -80,13 +85,13 @@ def test_the_onnx_forest_is_the_forest():
 def test_features(run, monkeypatch):
     # A new process for each case would take most of a minute.
     monkeypatch.setattr("benchmarks.features.scaling.in_new_process", lambda function, *given: function(*given))
-    tables = run("features", "reading pipelines operations onnx threads trees scaling --set toy --scale 0.002")
-    assert list(map(len, tables)) == [4, 2, 20, 2, 1, 2, 6]
+    tables = run("features", "reading pipelines operations onnx threads batches scaling --set toy --scale 0.002")
+    assert list(map(len, tables)) == [4, 2, 23, 2, 1, 4, 6]
     assert all(row["total k, source"] == row["total k, ONNX"] for row in tables[3])
 
 
 @needs_linux
 def test_features_in_new_processes(run):
     commands, starts, (memory,) = run("features", "cli startup memory --set toy --scale 0.002")
-    assert (len(commands), len(starts)) == (2, 4)
-    assert 0 < int(memory["peak over the model"].split()[0]) < int(memory["peak"].split()[0])
+    assert (len(commands), len(starts)) == (3, 4)
+    assert 0 < int(memory["peak memory over the model"].split()[0]) < 1000

@@ -25,5 +25,8 @@ def read_decision(source: Source, references: Rows | None, cutoffs: Any, class_n
 
 def make_output(own: tuple[Level, ...], classes: tuple[Level, ...], cutoffs: tuple[float, ...]) -> Output:
     """`own` are the model's own classes, of which a regressor has none."""
-    score_name = "predicted value" if not own else f"probability of {own[1]}" if len(own) == 2 else "probability"
-    return Output(classes, cutoffs, score_name, own if len(cutoffs) < 2 else ())
+    names, kept = (classes, own) if len(cutoffs) < 2 else (own, ())
+    score_name = "probability" if own else "predicted value"
+    if len(own) == 2:
+        score_name += f" of {'class ' * (not isinstance(names[1], str))}{names[1]}"
+    return Output(classes, cutoffs, score_name, kept)

@@ -92,14 +92,3 @@ class PreparedModel:
         if (asked := ~clear | between).any():
             classes[asked] = self.model.ask(self.domain.decode(points[asked]))
         return classes, (clear | self.model.source.decision.repeatable) & ~between
-
-    def used_features(self) -> list[int]:
-        """The features on which some split sends values of the domain both ways."""
-        grid, tests = self.model.grid, self.model.tests
-        if self.model.source.formula is not None:
-            return list(range(len(grid.n_cells)))
-        used: dict[int, bool] = {}
-        for test in np.unique(self.model.split_literal >> 1).tolist():
-            f = int(tests.feature[test])
-            used[f] = used.get(f) or 0 < tests.members(grid, test).sum() < grid.n_cells[f]
-        return [f for f in used if used[f]]

@@ -58,8 +58,8 @@ def measures(reason: ReasonView) -> list[str]:
         if status(reason) == "too few to tell":
             lines.append(f"Those are too few to tell whether it reaches the {_asked(reason)} asked for.")
         elif status(reason) == "near the goal":
-            lines.append(f"That is a little under the {_asked(reason)} asked for.")
-    label = f"{name_text(reason.prediction)}, which are {percent(reason.base_rate)} of all"
+            lines.append(f"That is under the {_asked(reason)} asked for, but no more than chance could explain.")
+    label = f"{name_text(reason.prediction)} ({percent(reason.base_rate)} of all references get that label)"
     return [*lines, f"It covers {percent(reason.coverage)} of the references predicted {label}.", *avoided]
 
 

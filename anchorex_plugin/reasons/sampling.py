@@ -59,7 +59,7 @@ def draw_sample(
 
     # Near ones take each value from a neighbour of their parent, so they lie where real rows do.
     parents, near_weights = _parents(_SAMPLE_SIZE - _N_FAR - len(rows), classes[rows], weights)
-    neighbours = rows[_neighbours(features, points[rows], influence.shares.sum(axis=0))]
+    neighbours = rows[_neighbours(features, points[rows], influence.shares.sum(axis=0), rng)]
     near = neighbours[
         parents[:, None], rng.integers(neighbours.shape[1], size=(len(parents), len(features)), dtype=np.int8)
     ]
@@ -88,7 +88,9 @@ def _parents(count: int, classes: np.ndarray, weights: np.ndarray) -> tuple[np.n
     return parents, restored / restored.sum()
 
 
-def _neighbours(features: Sequence[Feature], points: np.ndarray, importance: np.ndarray) -> np.ndarray:
+def _neighbours(
+    features: Sequence[Feature], points: np.ndarray, importance: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Each point's nearest points, itself included, by the ranks and levels of the features that matter."""
     from sklearn.neighbors import NearestNeighbors
 
@@ -101,5 +103,9 @@ def _neighbours(features: Sequence[Feature], points: np.ndarray, importance: np.
         else:
             axis = 1.4 * (points[:, [f]] == values.value_counts().index[:_LEVELS_COMPARED].to_numpy())
         axes.append(axis * np.sqrt(importance[f]))
+    # Whole numbers, and one more axis to break ties, give the same neighbours on any processor and any threads.
+    places = np.hstack(axes)
+    places = np.round((places - places.min(axis=0)) * 256 / (np.ptp(places, axis=0).max() or 1)) * 2**13
     index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS + 1, len(points)), algorithm="brute")
-    return index.fit(places := np.hstack(axes)).kneighbors(places, return_distance=False)
+    index.fit(np.c_[places, rng.permutation(len(places))])
+    return index.kneighbors(np.c_[places, np.zeros(len(places))], return_distance=False)

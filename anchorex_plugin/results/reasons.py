@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from anchorex_plugin.export.phrases import condition_text, counted
 from anchorex_plugin.export.printing import one_line
-from anchorex_plugin.export.reason_text import percent
+from anchorex_plugin.export.reason_text import percent, status
 from anchorex_plugin.results.collection import Collection
 from anchorex_plugin.results.reason import Reason
 from anchorex_plugin.results.summary import ReasonSummary, summarise_reasons
@@ -37,7 +38,7 @@ class Reasons(Collection[Reason]):
         records = [
             (
                 *(reason.prediction, one_line(reason), len(reason.conditions)),
-                *(condition_text(condition, reason.domain) for condition in reason.conditions),
+                *(condition_text(condition, reason.domain, brief=True) for condition in reason.conditions),
                 *[None] * (width - len(reason.conditions)),
                 *(getattr(reason, name) for name in _MEASURES),
             )
@@ -51,13 +52,16 @@ class Reasons(Collection[Reason]):
     @property
     def overview(self) -> str:
         reasons = self.per_row
-        figures = [(len(reason.conditions), reason.precision, reason.goal) for reason in reasons.distinct]
-        sizes, precisions, goals = reasons.spread(figures, float).reshape(-1, 3).T
+        sizes = reasons.spread([len(reason.conditions) for reason in reasons.distinct])
+        precisions = reasons.spread([reason.precision for reason in reasons.distinct], float)
+        statuses = Counter(reasons.spread(list(map(status, reasons.distinct))).tolist())
         parts = [counted(len(self), "row")]
         if len(self):
             parts.append(f"median features per reason {np.median(sizes):g}")
         if not np.isnan(precisions).all():
             parts.append(f"median precision {percent(np.nanmedian(precisions))}")
-        if short := (~(precisions >= goals)).sum():
-            parts.append(f"{short:,} not measured at the precision asked for")
+        if short := statuses["falls short"] + statuses["none found"]:
+            parts.append(f"{short:,} short of the precision asked for")
+        if unsure := statuses["too few to tell"]:
+            parts.append(f"{unsure:,} judged on too few references")
         return ", ".join(parts)

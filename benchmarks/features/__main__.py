@@ -14,7 +14,7 @@ SECTIONS = {
     "cli": operations.command_line,
     "onnx": batches.onnx_against_source,
     "threads": batches.threads,
-    "trees": batches.single_trees,
+    "batches": batches.large_batches,
     "startup": startup.compiled,
     "compilation": startup.first_ever,
     "scaling": scaling.tenfold,

@@ -1,15 +1,15 @@
-"""The time for a batch: through ONNX, on two threads, and where the search itself is trivial."""
+"""The time for a batch: through ONNX, on two threads, and of very many rows."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from statistics import median
 from typing import Any
 
 import numpy as np
 import onnx
 
-from benchmarks.cases import Case, estimator, fit
+from anchorex_plugin import AnchoredExplanation
+from benchmarks.cases import Case, estimator, fit, generate, split
 from benchmarks.features.plan import Plan
 from benchmarks.measuring import count_of, duration, print_header, print_row, ratio, timed
 
@@ -53,25 +53,24 @@ def onnx_against_source(plan: Plan) -> None:
 def threads(plan: Plan) -> None:
     print_header(f"Threads, for XGBoost on {plan.name}", "rows", "one thread", "two threads", "speed-up", "timed out")
     case = plan.default("XGBoost")
-    explainer, few = case.explainer(plan.size(1000)), case.data.rows(plan.size(8))
-    rows = few.iloc[np.arange(plan.size(256)) % len(few)]  # every chunk of the batch then costs the same
-    explainer(few, n_jobs=2, progress=False)
+    explainer, rows = case.explainer(plan.size(1000)), case.data.rows(plan.size(256))
+    explainer(rows[:8], n_jobs=2, progress=False)
     (one, rules), (two, _) = (timed(explainer, rows, n_jobs=n_jobs, progress=False) for n_jobs in (1, 2))
     print_row(
         len(rows), duration(one), duration(two), ratio(one, two), count_of(rule.stats.timed_out for rule in rules)
     )
 
 
-def single_trees(plan: Plan) -> None:
-    """The whole time for an easy row bounds Python's overhead from above, as part of the search is Python too."""
-    print_header(
-        f"Single trees on {plan.name}, per row",
-        *("tree", "references", "rows", "median search", "mean of the whole call", "of that, outside the search"),
-    )
-    for name, depth, n_references, n_rows in (("depth 3", 3, 100, 10_000), ("fully grown", None, 3000, 200)):
-        case = fit("tree", plan.data, plan.seed, max_depth=depth)
-        explainer = case.explainer(plan.size(n_references))
-        seconds, rules = timed(explainer, case.data.rows(plan.size(n_rows)), progress=False)
-        searches = [rule.stats.seconds for rule in rules]
-        per_row = median(searches), seconds / len(rules), (seconds - sum(searches)) / len(rules)
-        print_row(name, len(explainer.references.table), len(rules), *map(duration, per_row))
+def large_batches(plan: Plan) -> None:
+    print_header("Large batches of distinct rows, on generated data", "what", "rows", "time")
+    data = split("generated", generate(plan.size(10_000) + 100), plan.seed)
+    rows = generate(plan.size(100_000), seed=1).iloc[:, :-1]
+    seconds, rules = timed(fit("tree", data, plan.seed, max_depth=5).explainer(), rows, progress=False)
+    print_row("rules for a tree of depth 5", len(rows), duration(seconds))
+    seconds, saved = timed(rules.to_json)
+    print_row("saving them", len(rows), duration(seconds))
+    print_row("loading them", len(rows), duration(timed(AnchoredExplanation.from_json, saved)[0]))
+    case = fit("LightGBM", data, plan.seed, n_estimators=plan.size(100))
+    rows = rows[: plan.size(10_000)].astype(case.data.train.dtypes)
+    seconds, _ = timed(case.explainer().reasons, rows, prove=False, progress=False)
+    print_row("reasons for a default LightGBM model", len(rows), duration(seconds))

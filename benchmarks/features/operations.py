@@ -35,11 +35,11 @@ class Workload(NamedTuple):
 def small_workload(plan: Plan) -> Workload:
     data = split("generated", generate(1000), plan.seed)
     case = fit("XGBoost", data, plan.seed, n_estimators=plan.size(10), max_depth=3)
-    return Workload(case, *map(plan.size, (100, 10, 10, 1000)))
+    return Workload(case, 100, *map(plan.size, (10, 10, 1000)))
 
 
 def large_workload(plan: Plan) -> Workload:
-    return Workload(plan.default("XGBoost"), *map(plan.size, (1000, 100, 10, 1_000_000)))
+    return Workload(plan.default("XGBoost"), 1000, *map(plan.size, (100, 10, 1_000_000)))
 
 
 def draw(plot: Callable[..., Any], subject: Any) -> None:
@@ -61,6 +61,9 @@ def time_library(work: Workload) -> Timings:
     to_predict = bulk[: max(len(bulk) // 10, 1)]
     calls: dict[str, tuple[int, Callable[[], Any]]] = {
         "from_json": (len(rows), lambda: AnchoredExplanation.from_json(saved)),
+        "reasons, with their set-up": (len(rows), lambda: explainer.reasons(rows, prove=False, progress=False)),
+        "reasons and proofs": (len(rows), lambda: explainer.reasons(rows, progress=False)),
+        "bounds": (len(hard), lambda: [explainer.bounds(rule) for rule in rules[: len(hard)]]),
         "shortest": (len(hard), lambda: explainer(hard, objective="shortest", progress=False)),
         "contrast": (len(rows), lambda: explainer.contrast(rows, progress=False)),
         "check": (len(rows), lambda: [explainer.check(rule) for rule in rules]),
@@ -90,6 +93,7 @@ def time_commands(work: Workload) -> Timings:
         data.train[:n].assign(true_class=data.labels[:n]).to_csv(references, index=False)
         commands = {
             "explain": [rows, "--references", references, "--label", "true_class", "--output", rules],
+            "reasons": [rows, "--references", references, "--output", Path(folder, "report.html")],
             "verify": [rules],
         }
         for name, arguments in commands.items():

@@ -86,7 +86,6 @@ def adapters(plan: Plan) -> None:
 
 
 def pipelines(plan: Plan) -> None:
-    """Only a separate run shows that a step raises an error in a column, so the second pipeline needs many more."""
     print_header("Reading a pipeline, half text and half numbers", "steps", "columns", "time", "columns", "time")
     rng = np.random.default_rng(plan.seed)
     for name, encoder, scaler in (

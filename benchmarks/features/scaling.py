@@ -13,7 +13,7 @@ from benchmarks.cases import Case, fit, generate, split, warm_up
 from benchmarks.features.plan import Plan
 from benchmarks.measuring import count_of, duration, print_header, print_row, timed
 
-COLUMNS = "set-up", "mean per row", "proven optimal", "with the model alone", "peak", "peak over the model"
+COLUMNS = "set-up", "per rule", "total k", "proven optimal", "reasons, in all", "peak memory over the model"
 
 
 def megabytes(field: str) -> float:
@@ -25,11 +25,11 @@ def measure(case: Case, n_references: int, n_rows: int) -> list[str]:
     """The memory over the model includes numba and the compiled search, which load after it is first read."""
     before = megabytes("VmRSS")
     warm_up()
-    set_up, explainer = timed(case.explainer, n_references)
+    set_up, explainer = timed(case.explainer, max(n_references, 30))
     seconds, rules = timed(explainer, case.data.rows(n_rows), progress=False)
-    peak = megabytes("VmHWM")
-    memory = [f"{amount:.0f} MB" for amount in (before, peak, peak - before)]
-    return [duration(set_up), duration(seconds / n_rows), count_of(rule.optimal for rule in rules), *memory]
+    found = duration(seconds / n_rows), f"{sum(rule.k for rule in rules):,}", count_of(rule.optimal for rule in rules)
+    reasons = timed(explainer.reasons, case.data.rows(n_rows), prove=False, progress=False)[0]
+    return [duration(set_up), *found, duration(reasons), f"{megabytes('VmHWM') - before:.0f} MB"]
 
 
 def measure_generated(plan: Plan, n_trees: int, n_references: int, n_rows: int) -> list[str]:
