@@ -12,7 +12,7 @@ from anchorex_plugin.native.jit import FAULT
 from anchorex_plugin.reasons.binning import MOST_BINS, Bins, NumberBins
 from anchorex_plugin.reasons.kernels import beam
 from anchorex_plugin.reasons.kernels.conditions import HAS_LEVELS, LOWER_BOUND, UPPER_BOUND, USABLE, Conditions
-from anchorex_plugin.reasons.kernels.histograms import BinnedSample
+from anchorex_plugin.reasons.kernels.histograms import ROW_WEIGHT, BinnedSample
 from anchorex_plugin.reasons.sampling import Sample
 
 LEAST_INFLUENCE = 0.005
@@ -53,7 +53,7 @@ def make_tables(sample: Sample, used: np.ndarray, bins: Sequence[Bins], binned: 
     arrays = {
         "by_row": np.ascontiguousarray(binned.T).view(np.int8),
         "by_feature": binned.view(np.int8),
-        "weights": sample.weights,
+        "weights": np.ceil(sample.weights * ROW_WEIGHT).astype(np.int32),
         "classes": sample.classes.astype(np.int32),
         "first_bin": np.cumsum([0, *(own.n_bins for own in bins)], dtype=np.int32),
         "up_to": up_to.view(np.int64),
@@ -86,7 +86,7 @@ class ReasonSearcher:
             return ()
         fitting = self._beam.fitting
         self._conditions.origin, self._conditions.flags = origin.astype(np.int32), self._flags[label]
-        fitting.label, fitting.goal[0] = label, 1 / self._errors[label] - 1
+        self._beam.label, fitting.goal[0] = label, 1 / self._errors[label] - 1
         if (size := beam.search(self._beam)) == FAULT:
             raise RuntimeError("A kernel of the search for reasons failed. Please report this.")
         features, chosen = fitting.pool.features[:size].tolist(), fitting.pool.chosen.reshape(-1, MOST_BINS)

@@ -1,7 +1,7 @@
 """A beam search over sets of features, with one more at each level."""
 
 from anchorex_plugin.native.jit import FAULT, Entry, kernel
-from anchorex_plugin.native.memory import Floats, State, row
+from anchorex_plugin.native.memory import Floats, Longs, State, row
 from anchorex_plugin.reasons.kernels.candidates import copy_candidate, has_feature, make_candidates
 from anchorex_plugin.reasons.kernels.conditions import USABLE, Conditions
 from anchorex_plugin.reasons.kernels.histograms import HISTOGRAM_SIZE, BinnedSample, tally_feature, tally_features
@@ -29,13 +29,15 @@ _FIRST_STRICTNESS, _SECOND_STRICTNESS = 0.55, 0.8
 
 class Beam(State):
     fitting: Fitting
-    histograms: Floats
+    label: int
+    histograms: Longs
     strengths: Floats
     """Per condition of the result: the share of errors without it."""
 
 
 def make_beam(sample: BinnedSample, conditions: Conditions, max_features: int) -> Beam:
-    fitting = Fitting(sample=sample, conditions=conditions, pool=make_candidates(_END, max_features))
+    fitting = Fitting(sample=sample, conditions=conditions, pool=make_candidates(_END, max_features), label=-1)
+    fitting.allocate(sample.n_features * HISTOGRAM_SIZE, "whole_histograms")
     fitting.allocate(1, "goal")
     fitting.allocate(max_features * len(sample.all_rows), "rows_of")
     fitting.allocate(len(sample.all_rows), "rows")
@@ -58,6 +60,9 @@ def search(beam: Beam) -> int:
 @kernel
 def _search(beam: Beam) -> int:
     fitting, pool = beam.fitting, beam.fitting.pool
+    if fitting.label != beam.label:
+        fitting.label = beam.label
+        tally_features(fitting.sample, fitting.sample.all_rows, beam.label, fitting.whole_histograms)
     pool.scores[BEST] = NO_SCORE
     _grow(beam, _FIRST_STRICTNESS)
     if errors(fitting, BEST) > 1:
@@ -98,16 +103,19 @@ def _advance(beam: Beam, n_parents: int, strictness: float) -> int:
 def _extend(beam: Beam, parent: int, strictness: float) -> None:
     """Try each further feature, and keep the best children."""
     fitting, pool = beam.fitting, beam.fitting.pool
-    size = pool.sizes[parent]
-    take_in_hand(fitting, parent)
-    select_rows(fitting, size, -1)
-    tally_features(fitting.sample, fitting.rows, fitting.label, beam.histograms)
-    _weigh(fitting, parent, beam.histograms)
+    size, histograms = pool.sizes[parent], fitting.whole_histograms
+    if size > 0:
+        histograms = beam.histograms
+        take_in_hand(fitting, parent)
+        select_rows(fitting, size, -1)
+        tally_features(fitting.sample, fitting.rows, fitting.label, histograms)
+    _weigh(fitting, parent, histograms)
+    copy_candidate(pool, TRIAL, parent, -1)
+    pool.sizes[TRIAL] = size + 1
     for feature in range(fitting.sample.n_features):
         if fitting.conditions.flags[feature] & USABLE and not has_feature(pool, parent, feature):
-            histogram = row(beam.histograms, feature, HISTOGRAM_SIZE)
-            copy_candidate(pool, TRIAL, parent, -1)
-            pool.sizes[TRIAL] = size + 1
+            histogram = row(histograms, feature, HISTOGRAM_SIZE)
+            pool.agreeing[TRIAL], pool.disagreeing[TRIAL] = pool.agreeing[parent], pool.disagreeing[parent]
             fit(fitting, TRIAL, size, feature, histogram, MOST_STRICT)
             fit(fitting, TRIAL, size, feature, histogram, strictness)
             pool.scores[TRIAL] = _promise(fitting, TRIAL, strictness)
@@ -124,7 +132,7 @@ def _promise(fitting: Fitting, candidate: int, strictness: float) -> float:
 
 
 @kernel
-def _weigh(fitting: Fitting, candidate: int, histogram: Floats) -> None:
+def _weigh(fitting: Fitting, candidate: int, histogram: Longs) -> None:
     """Take a candidate's weights from its histogram of the first feature."""
     pool = fitting.pool
     pool.agreeing[candidate] = pool.disagreeing[candidate] = 0.0

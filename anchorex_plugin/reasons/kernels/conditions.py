@@ -5,7 +5,7 @@ disagreeing weight, less the cost of reading it. Costs are shares of coverage th
 """
 
 from anchorex_plugin.native.jit import kernel
-from anchorex_plugin.native.memory import Bytes, Floats, Ints, State, row
+from anchorex_plugin.native.memory import Bytes, Floats, Ints, Longs, State, row
 from anchorex_plugin.reasons.binning import MOST_BINS
 
 USABLE, LOWER_BOUND, UPPER_BOUND, HAS_LEVELS = 1, 2, 4, 8
@@ -29,11 +29,11 @@ class Conditions(State):
 
 
 @kernel
-def fit_condition(conditions: Conditions, feature: int, histogram: Floats, penalty: float, unit: float) -> float:
+def fit_condition(conditions: Conditions, feature: int, histogram: Longs, penalty: float, unit: float) -> float:
     """Set `chosen`, and return its cost. A cost of 1 counts as the weight `unit`."""
-    gains, chosen = conditions.gains, conditions.chosen
+    gains, chosen, scale = conditions.gains, conditions.chosen, 1 / unit
     for b in range(conditions.n_bins[feature]):
-        gains[b] = (histogram[2 * b] - penalty * histogram[2 * b + 1]) / unit
+        gains[b] = (histogram[2 * b] - penalty * histogram[2 * b + 1]) * scale
         chosen[b] = 0
     # Missing values stand alone. Joined to others, they would lend their precision to a bound that has not earned it.
     if conditions.origin[feature] == conditions.n_bins[feature] - 1:

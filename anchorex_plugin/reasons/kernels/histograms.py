@@ -3,9 +3,10 @@
 from anchorex_plugin.native.bits import LANES, block, lowest_bit, put_block
 from anchorex_plugin.native.bitsets import clear
 from anchorex_plugin.native.jit import kernel
-from anchorex_plugin.native.memory import Bytes, Floats, Ints, Longs, State, row
+from anchorex_plugin.native.memory import Bytes, Ints, Longs, State, row
 from anchorex_plugin.reasons.binning import MOST_BINS
 
+ROW_WEIGHT = 1 << 16
 HISTOGRAM_SIZE = 2 * MOST_BINS + 8
 """Per bin, the weight that agrees with the label and the weight that does not. Padding spreads them over the cache."""
 
@@ -15,7 +16,8 @@ class BinnedSample(State):
     by_row: Bytes
     """Bins, to be read as unsigned."""
     by_feature: Bytes
-    weights: Floats
+    weights: Ints
+    """In units of which a reference has `ROW_WEIGHT`. Runs of additions to one bin are quicker in integers."""
     classes: Ints
     first_bin: Ints
     up_to: Longs
@@ -37,11 +39,11 @@ def find_rows(sample: BinnedSample, feature: int, chosen: Bytes, rows: Longs) ->
 
 
 @kernel
-def tally_feature(sample: BinnedSample, rows: Longs, label: int, feature: int, histogram: Floats) -> None:
+def tally_feature(sample: BinnedSample, rows: Longs, label: int, feature: int, histogram: Longs) -> None:
     weights, classes = sample.weights, sample.classes
     bins = row(sample.by_feature, feature, len(weights))
     for b in range(2 * (sample.first_bin[feature + 1] - sample.first_bin[feature])):
-        histogram[b] = 0.0
+        histogram[b] = 0
     for w in range(len(rows)):
         word = rows[w]
         while word:
@@ -51,10 +53,10 @@ def tally_feature(sample: BinnedSample, rows: Longs, label: int, feature: int, h
 
 
 @kernel
-def tally_features(sample: BinnedSample, rows: Longs, label: int, histograms: Floats) -> None:
+def tally_features(sample: BinnedSample, rows: Longs, label: int, histograms: Longs) -> None:
     """All features' histograms in one pass."""
     for b in range(len(histograms)):
-        histograms[b] = 0.0
+        histograms[b] = 0
     for w in range(len(rows)):
         word = rows[w]
         while word:

@@ -13,14 +13,20 @@ from anchorex_plugin.native.memory import Floats, Longs, State, row
 from anchorex_plugin.reasons.binning import MOST_BINS
 from anchorex_plugin.reasons.kernels.candidates import Candidates, copy_candidate, put_condition
 from anchorex_plugin.reasons.kernels.conditions import Conditions, fit_condition
-from anchorex_plugin.reasons.kernels.histograms import BinnedSample, find_rows, tally_feature
+from anchorex_plugin.reasons.kernels.histograms import (
+    HISTOGRAM_SIZE,
+    ROW_WEIGHT,
+    BinnedSample,
+    find_rows,
+    tally_feature,
+)
 
 BEST, TRIAL = 0, 1
 """The candidates that hold the best so far and the one being refitted."""
 NO_SCORE = -1e300
 LEAST_STRICT, MOST_STRICT = 0.25, 0.85
 _FEATURE_COST = 0.07
-_UNSEEN_ERRORS = 0.18
+_UNSEEN_ERRORS = 0.18 * ROW_WEIGHT
 """The disagreeing weight that any candidate is presumed to have, so that none wins by covering almost nothing."""
 _MARGIN_WORTH = 0.45
 """A candidate that only just reaches the goal misses it on half of new samples. Having no errors is worth this."""
@@ -37,7 +43,9 @@ class Fitting(State):
     rows_of: Longs
     """Per condition of the candidate in hand, the rows that meet it."""
     rows: Longs
-    histogram: Floats
+    histogram: Longs
+    whole_histograms: Longs
+    """Of the whole sample. They serve every row with this label."""
 
 
 @small_kernel
@@ -82,13 +90,13 @@ def select_rows(fitting: Fitting, size: int, without: int) -> None:
 
 
 @kernel
-def fit(fitting: Fitting, candidate: int, position: int, feature: int, histogram: Floats, strictness: float) -> None:
+def fit(fitting: Fitting, candidate: int, position: int, feature: int, histogram: Longs, strictness: float) -> None:
     """Replace one condition. The histogram is of the rows that meet the others."""
     pool, conditions = fitting.pool, fitting.conditions
     penalty = strictness * fitting.goal[0] / max(errors(fitting, candidate), 1.0)
     cost = fit_condition(conditions, feature, histogram, penalty, (1 - strictness) * pool.agreeing[candidate] + 1e-12)
     put_condition(pool, candidate, position, feature, conditions.chosen, cost)
-    agreeing = disagreeing = 0.0
+    agreeing = disagreeing = 0
     for b in range(conditions.n_bins[feature]):
         agreeing += conditions.chosen[b] * histogram[2 * b]
         disagreeing += conditions.chosen[b] * histogram[2 * b + 1]
@@ -113,8 +121,11 @@ def _refit_each(fitting: Fitting, candidate: int, strictness: float) -> None:
     pool = fitting.pool
     for i in range(pool.sizes[candidate]):
         feature = pool.features[candidate * pool.width + i]
-        select_rows(fitting, pool.sizes[candidate], i)
-        tally_feature(fitting.sample, fitting.rows, fitting.label, feature, fitting.histogram)
-        fit(fitting, candidate, i, feature, fitting.histogram, strictness)
+        histogram = row(fitting.whole_histograms, feature, HISTOGRAM_SIZE)
+        if pool.sizes[candidate] > 1:
+            histogram = fitting.histogram
+            select_rows(fitting, pool.sizes[candidate], i)
+            tally_feature(fitting.sample, fitting.rows, fitting.label, feature, histogram)
+        fit(fitting, candidate, i, feature, histogram, strictness)
         find_rows(fitting.sample, feature, fitting.conditions.chosen, row(fitting.rows_of, i, len(fitting.rows)))
         keep_if_best(fitting, candidate)
