@@ -205,7 +205,8 @@ class AnchoredExplainer:
         """
         self.interrupted = None
         questions = pose_contrasts(self._pose(X, avoid, time_limit, by_value=True), to, only, allow)
-        return answer(questions, find_contrast, to_contrasts, self._keep, n_jobs, progress)
+        phrase = partial(to_contrasts, output=self._cache.output)
+        return answer(questions, find_contrast, phrase, self._keep, n_jobs, progress)
 
     def compare(
         self, explanation: AnchoredExplanation, shap_values: Any = None, *, time_limit: float | None = 2.0
