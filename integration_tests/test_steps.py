@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     KBinsDiscretizer,
     OrdinalEncoder,
+    PowerTransformer,
     QuantileTransformer,
     StandardScaler,
 )
@@ -22,6 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from anchorex_adapters.sklearn import declare_step
 from anchorex_plugin import AnchoredExplainer, InputError, UnsupportedModelError, read_model
+from anchorex_plugin.ir.cutting import Cuts, undecided_ranges
 from anchorex_plugin.ir.floats import from_rank, to_rank
 from anchorex_plugin.ir.registry import read_source
 
@@ -70,6 +72,26 @@ def test_no_rule_is_wrong_where_a_step_falls_between_floats(flatness):
     rules = assert_rules_hold(model, rows, probes)
     assert rules[0].covers(probes)[0]
     assert rules[5].covers(probes)[-1]
+
+
+def test_float32_behind_a_curve_is_decided_even_where_cuts_lie_close_together():
+    """Extra trees put their cuts anywhere, and so some lie within a few float32 of each other."""
+    dtype = np.float32
+    rows = pd.DataFrame({"x": np.random.default_rng(0).lognormal(5, 0.5, 400).astype(dtype)})
+    model = make_pipeline(PowerTransformer(), ExtraTreesClassifier(8, random_state=0)).fit(rows, np.arange(400) % 2)
+    explainer = AnchoredExplainer(model, rows)
+    assert not explainer.model.grid.undecided(np.linspace(60, 400, 2000, dtype=dtype)[:, None].astype(float)).any()
+    cuts = np.array([atom.value for atom in explainer.model.conditions if atom.test == "<="], dtype)
+    near = pd.DataFrame({"x": (cuts[:, None] + np.spacing(cuts)[:, None] * np.arange(-20, 20, dtype=dtype)).ravel()})
+    np.testing.assert_array_equal(explainer.predict(near), model.predict(near))
+
+
+def test_undecided_ranges_that_overlap_leave_no_cell_between_them():
+    domain = read_model(in_front(StandardScaler())).theory
+    apart = Cuts(np.zeros(2, int), cut=np.array([2.0, 5]), last=np.array([1.0, 4]), first=np.array([4.0, 6]))
+    assert undecided_ranges(apart, domain, 0, apart.cut).tolist() == [[1, 4], [4, 6]]
+    with pytest.raises(UnsupportedModelError, match="too coarsely"):
+        undecided_ranges(apart._replace(last=np.array([1.0, 3])), domain, 0, apart.cut)
 
 
 def test_a_row_among_undecided_floats_gets_the_models_label_and_no_false_rule():

@@ -21,6 +21,8 @@ _ROUNDING = 8
 _MOST_TRIED = 1 << 12
 _TRIED_PER_FEATURE = 1 << 17
 _TRIED_IN_ALL = 1 << 21
+_TRIED_IF_NEEDED = 1 << 23
+"""In all, where cuts are too near to each other to stay undecided, or floats so coarse that real rows would be."""
 
 
 class Cuts(NamedTuple):
@@ -58,8 +60,10 @@ def undecided_ranges(cuts: Cuts, domain: Domain, f: int, all_cuts: np.ndarray) -
     own = (above(cuts.last) < cuts.first) & (cuts.last < feature.high) & (cuts.first > feature.low)
     ends = np.column_stack([cuts.last[own], cuts.first[own]])
     ends = ends[_next(ends[:, 0], domain, f, 1) < ends[:, 1]]
-    others = np.sort(np.append(all_cuts, [below(feature.low), feature.high]))
-    if len(crowded := ends[np.diff(others.searchsorted(ends))[:, 0] > 1]):
+    # From the last value on one side to the first on the other, there must be only the range's own start and cut.
+    values = np.column_stack([_next(above(ends[:, 0]), domain, f, -1), _next(below(ends[:, 1]), domain, f, 1)])
+    others = np.sort(np.concatenate([all_cuts, ends[:, 0], [below(feature.low), feature.high]]))
+    if len(crowded := ends[np.diff(others.searchsorted(values))[:, 0] > 2]):
         raise UnsupportedModelError(
             f"The preprocessing of {feature.name!r} rounds too coarsely to tell two cuts near {crowded[0, 0]:g} apart. "
             "If the rows are float32, pass float64."
@@ -89,7 +93,7 @@ def _cuts(prober: Prober, wanted: Mapping[int, np.ndarray], rounded: list[tuple[
         for before, step in rounded:
             _clear_rounding(before, step, feature, end, way)
         end = np.where(_jumps(prober, columns, bounds, start, end), start, end)
-        sides.append(np.where(_all_agree(prober, columns, bounds, start, end, way), start, end))
+        sides.append(_tighten(prober, columns, bounds, start, end, way))
     return Cuts(feature, cut, *sides)
 
 
@@ -123,15 +127,15 @@ def _clear_rounding(before: Prober, step: Prober, feature: np.ndarray, values: n
     (np.maximum if way > 0 else np.minimum).at(values, at[differ], moved[differ])
 
 
-def _all_agree(
+def _tighten(
     prober: Prober, columns: np.ndarray, bounds: np.ndarray, start: np.ndarray, end: np.ndarray, way: int
 ) -> np.ndarray:
-    """Whether every value that can occur from `start` to `end` has been tried, and is on the side of `start`."""
-    agree, domain = start == end, prober.domain
-    features = np.unique(prober.feature_of[columns[~agree]])
-    owners, values, budget = [], [], min(_TRIED_PER_FEATURE, _TRIED_IN_ALL // max(1, len(features)))
+    """Where all values from `start` to `end` can be tried, move `end` up to the furthest one on the wrong side."""
+    end, is_open, domain = end.copy(), start != end, prober.domain
+    features = np.unique(prober.feature_of[columns[is_open]])
+    owners, values = [], []
     for f in features.tolist():
-        own = np.flatnonzero((prober.feature_of[columns] == f) & ~agree)
+        own = np.flatnonzero((prober.feature_of[columns] == f) & is_open)
         first = _next(np.nextafter(start[own], -way * np.inf), domain, f, way)
         beyond = _next(end[own], domain, f, way)
         # Floats are closest together at the end that is nearer to zero.
@@ -139,9 +143,14 @@ def _all_agree(
         with np.errstate(all="ignore"):
             count = np.maximum(np.ceil(way * (end[own] - first) / step), 0)
         count[(np.sign(first) * np.sign(end[own]) < 0) & (count > 0) & ~domain.whole[f]] = np.inf
-        order = np.argsort(count)
-        order = order[(count[order] <= _MOST_TRIED) & (np.cumsum(count[order]) <= budget)]
-        agree[own[order]] = True
+        cuts, reach = np.sort(start[prober.feature_of[columns] == f]), 3 * np.abs(end[own] - start[own])
+        crowded = cuts.searchsorted(start[own] + reach, "right") - cuts.searchsorted(start[own] - reach) > 1
+        usual = min(_TRIED_PER_FEATURE, _TRIED_IN_ALL // len(features))
+        budget = np.where(crowded | (step > 4 * np.spacing(np.abs(first))), _TRIED_IF_NEEDED // len(features), usual)
+        order = np.lexsort((count, ~crowded))
+        order = order[count[order] <= _MOST_TRIED]
+        order = order[np.cumsum(count[order]) <= budget[order]]
+        end[own[order]] = start[own[order]]
         each = np.repeat(order, count[order].astype(np.intp))
         nth = np.arange(len(each)) - np.repeat(np.cumsum(count[order]) - count[order], count[order].astype(np.intp))
         owners.append(own[each])
@@ -150,8 +159,11 @@ def _all_agree(
         at, tried = np.concatenate(owners), np.concatenate(values)
         asked = np.append(at, np.arange(len(start)))
         under = prober.outputs(columns[asked], prober.off_sentinels(np.append(tried, start), way)) <= bounds[asked]
-        agree[at[under[: len(at)] != under[len(at) :][at]]] = False
-    return agree
+        strays = np.flatnonzero(under[: len(at)] != under[len(at) :][at])
+        for f in np.unique(feature := prober.feature_of[columns[at[strays]]]).tolist():
+            own = strays[feature == f]
+            (np.maximum if way > 0 else np.minimum).at(end, at[own], _next(tried[own], domain, f, way))
+    return end
 
 
 def _next(values: np.ndarray, domain: Domain, f: int, way: int) -> np.ndarray:
