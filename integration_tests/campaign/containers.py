@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 UNSEEN = {"unseen", 77}
-OTHER_MISSING = {"None for NaN", "None in text", "nullable", "arrow", "nullable text"}
+OTHER_MISSING = {"None for NaN", "None in text", "nullable", "arrow", "nullable text", "numbers as category"}
 
 
 def columns_of(X):

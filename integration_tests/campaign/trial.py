@@ -106,7 +106,7 @@ class Trial:
         self.counts["rules cut short by the clock"] += sum(rule.stats.timed_out for rule in found)
         self.judge_other_labels(rules, self.explainer.contrast(rows, avoid=options["avoid"]))
         if found:
-            self.judge_probes(found)
+            self.judge_probes(found + self.proofs_of_reasons(rows))
         if found and rng.random() < 0.2:
             assert self.explainer.check(found[-1]).holds is not False, "check refutes the model's own rule"
         if self.explainer.references is not None:
@@ -126,6 +126,15 @@ class Trial:
         assert [rules[0].prediction] == self.case.predict(rows).tolist()
         self.counts["odd rows explained"] += 1
         return rules
+
+    def proofs_of_reasons(self, rows):
+        """Now and then. Reasons need more references than brute force can follow, so they get their own explainer."""
+        if self.constraints is not None or self.rng.random() < 0.8 or len(self.data[0]) < 30:
+            return []
+        reasons = AnchoredExplainer(self.case.model, self.X, **self.case.options).reasons(rows)
+        proofs = [reason.proof for reason in reasons if reason.proof is not None and reason.proof.exists]
+        self.counts["proofs of reasons"] += len(proofs)
+        return proofs
 
     def exactly(self, columns, domain):
         """As rows that keep all of each value, unless the proof is about narrower dtypes."""
@@ -147,6 +156,8 @@ class Trial:
         columns = [np.concatenate(column) for column in zip(*parts, self.data, strict=True)]
         printed = [replace(rule, conditions=rule.rounded) for rule in rules]
         self.judge_rows(rules + printed, columns, "as explained", lambda _, own: self.exactly(own, rules[0].domain))
+        if self.case.score:
+            self.judge_bounds(rules[0], self.exactly(columns, rules[0].domain))
         for style in self.rng.permutation(list(STYLES))[:_STYLES_PER_MODEL].tolist():
             # These generators feed onnxruntime by position, as its users do.
             if style != "reversed frame" or "onnx" not in self.kind:
@@ -155,6 +166,13 @@ class Trial:
         rows = self.exactly(take(columns, anywhere), rules[0].domain)
         assert self.explainer.predict(rows).tolist() == self.case.predict(rows).tolist(), "explainer.predict differs"
         self.counts["labels of explainer.predict"] += int(anywhere.sum())
+
+    def judge_bounds(self, rule, rows):
+        bounds = self.explainer.bounds(rule, time_limit=pick(self.rng, None, 0))
+        if len(kept := np.flatnonzero(rule.covers(rows))):
+            scores = self.case.score(subset(rows, kept)).astype(float)
+            assert bounds.low <= scores.min() <= scores.max() <= bounds.high, f"a score is out of bounds\n{bounds}"
+            self.counts["scores judged against bounds"] += len(kept)
 
     def judge_rows(self, rules, columns, style, pack):
         rows = pack(self.X, columns)
