@@ -6,6 +6,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
 
 from anchorex_adapters.catboost import counters, trees
 from anchorex_adapters.catboost.document import export
@@ -82,6 +85,15 @@ def test_levels_come_from_the_references_and_the_row():
     assert "a level is known if" in str(rule)
 
 
+def test_integer_codes_from_an_encoder_stay_levels_beside_floats():
+    columns = make_column_transformer((OrdinalEncoder(dtype=int), ["job"]), remainder="passthrough")
+    classifier = catboost.CatBoostClassifier(12, cat_features=[0], **QUIET)
+    model = make_pipeline(columns.set_output(transform="pandas"), classifier).fit(
+        own := X[["job", "age"]], amount > 0.9
+    )
+    np.testing.assert_array_equal(AnchoredExplainer(model, own).predict(own), model.predict(own))
+
+
 def test_a_cutoff_on_the_probability():
     model = fitted()
     labels = AnchoredExplainer(model, OTHERS, cutoffs=0.4).predict(OTHERS)
@@ -144,6 +156,7 @@ def test_an_unfitted_model_is_an_error():
         (lambda model: model["ctr_data"].clear(), "damaged"),
         (lambda model: model["oblivious_trees"][0].update(weight=2), "'weight', which"),
         (lambda model: model["features_info"]["ctrs"][0].update(ctr_type="Median"), "'Median', which"),
+        (lambda model: model["features_info"]["ctrs"][0]["elements"][0].update(salt=1), "'salt', which"),
     ],
 )
 def test_a_damaged_or_newer_json_file(damage, message, tmp_path):

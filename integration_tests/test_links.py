@@ -118,6 +118,14 @@ def test_an_isotonic_plateau_at_a_cutoff_is_in_the_upper_band(core):
     np.testing.assert_array_equal(labels[clear], (scores >= plateau)[clear])
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_temperature_on_text_labels(n_classes):
+    labels = np.array(["low", "high", "mid"])[X[:, 0].argsort().argsort() * n_classes // len(X)]
+    model = CalibratedClassifierCV(RandomForestClassifier(5, random_state=0), method="temperature", ensemble=False)
+    model.fit(X, labels)
+    np.testing.assert_array_equal(AnchoredExplainer(model, X).predict(X), model.predict(X))
+
+
 def test_a_calibration_that_reverses_the_model():
     core = GradientBoostingClassifier(n_estimators=5).fit(X, SHARES < 0.5)
     model = CalibratedClassifierCV(FrozenEstimator(core)).fit(X, SHARES > 0.5)
@@ -138,9 +146,9 @@ def test_a_threshold_where_a_sigmoid_saturates():
     [
         (CalibratedClassifierCV(DecisionTreeClassifier()), "averages 5 .*ensemble=False.*FrozenEstimator"),
         (CalibratedClassifierCV(RandomForestClassifier(2), ensemble=False), "calibration of 3 classes"),
-        (VotingClassifier([("forest", RandomForestClassifier(2))]), "RandomForestClassifier in this Voting"),
+        (VotingClassifier([("forest", RandomForestClassifier(2))]), 'voting="soft"'),
         (BaggingClassifier(LogisticRegression(), 2), "LogisticRegression in this Bagging"),
-        (AdaBoostRegressor(n_estimators=2), "AdaBoostRegressor .*XGBoost's and LightGBM's"),
+        (AdaBoostRegressor(n_estimators=2), "AdaBoostRegressor .*XGBoost, LightGBM and CatBoost"),
     ],
 )
 def test_what_is_no_sum_of_leaves_is_refused_with_a_way_on(model, cause):

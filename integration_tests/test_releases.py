@@ -65,6 +65,13 @@ def test_an_unknown_xgboost_key_is_refused(tmp_path, path):
         read_model(xgboost_file(tmp_path, edit)[0])
 
 
+def test_an_unknown_key_beside_the_xgboost_learner_is_refused(tmp_path):
+    path, _ = xgboost_file(tmp_path, id)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"novelty": 2}))
+    with pytest.raises(UnsupportedModelError, match="'novelty'"):
+        read_model(path)
+
+
 @pytest.mark.parametrize("before", ["num_class=", "leaf_value="])
 def test_an_unknown_lightgbm_key_is_refused(tmp_path, before):
     (path := tmp_path / "model.txt").write_text(lightgbm_text().replace(before, f"novelty=2\n{before}", 1))

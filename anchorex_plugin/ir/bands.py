@@ -89,7 +89,10 @@ def margin_only(source: Source) -> Source:
             "classes has one score to cut or bound."
         )
     if source.link is None or source.score is None:
-        raise UnsupportedModelError(f"{source.description} gives no probability that follows from its leaves' sum.")
+        raise UnsupportedModelError(
+            f"{source.description} gives no probability that follows from one sum of leaves. Boosting needs its "
+            "default objective for two classes, and voting needs to be soft."
+        )
     sign, last = 1.0 if source.link.rising else -1.0, len(source.decision.base) - 1
 
     def margin_tree(tree: Tree) -> Tree:

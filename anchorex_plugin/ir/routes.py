@@ -27,7 +27,7 @@ def misrouted_splits(source: Source, rng: np.random.Generator) -> np.ndarray:
             rows[np.arange(start, end), nodes.column[forks[start:end]]] = own
             found[:] = root + tree.walk(rows[start:end])
     goes_left = np.where(np.isnan(values), nodes.missing_left[forks], values <= thresholds)
-    return nodes.are_under(leaves, np.where(goes_left, nodes.right[forks], nodes.left[forks])).any(axis=0)
+    return np.any(nodes.are_under(leaves, np.where(goes_left, nodes.right[forks], nodes.left[forks])), axis=0)
 
 
 class _Nodes:

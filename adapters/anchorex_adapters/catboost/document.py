@@ -20,6 +20,7 @@ _COLUMN = {"feature_id", "feature_name", "feature_index", "flat_feature_index"}
 _NUMBER = {*_COLUMN, "borders", "has_nans", "nan_value_treatment"}
 _COUNTER = {"borders", "ctr_type", "elements", "identifier", "target_border_idx"}
 _COUNTER |= {"prior_numerator", "prior_denomerator", "scale", "shift"}
+_ELEMENT = {"combination_element", "float_feature_index", "border", "cat_feature_index", "value"}
 _SPLIT = {"split_index", "split_type", "border", "float_feature_index", "ctr_target_border_idx"}
 _SPLIT |= {"cat_feature_index", "value"}
 _COUNTER_TYPES = {"Borders", "Buckets", "Counter", "FeatureFreq", "BinarizedTargetMeanValue", "FloatTargetMeanValue"}
@@ -131,6 +132,7 @@ class Document:
 
     def _element(self, entry: dict[str, Any]) -> Above | Equals | Hash:
         kind = entry["combination_element"]
+        expect_known(entry, _ELEMENT, "A CatBoost counter")
         expect_known([kind], {"float_feature", "cat_feature_value", "cat_feature_exact_value"}, "A CatBoost counter")
         if kind == "float_feature":
             return self._above(entry["float_feature_index"], entry["border"])

@@ -38,7 +38,11 @@ def calibration_reads_margin(wrapper: Any) -> bool:
 def calibrate(source: Source, wrapper: Any) -> Source:
     """Give the source of the wrapped estimator the wrapper's probability and label."""
     member, precision = wrapper.calibrated_classifiers_[0], source.decision.precision
-    if list(source.classes) != wrapper.classes_.tolist() or len(source.classes) < 2:
+    classes = tuple(wrapper.classes_.tolist())
+    # For a temperature, scikit-learn numbers text labels before it fits the model.
+    if member.method == "temperature" and source.classes == tuple(range(len(classes))):
+        source = replace(source, classes=classes)
+    if source.classes != classes or len(classes) < 2:
         raise UnsupportedModelError("The calibrated model does not have the classes of its CalibratedClassifierCV.")
     if len(source.classes) > 2:
         return _calibrate_several(source, member)

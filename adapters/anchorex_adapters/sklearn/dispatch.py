@@ -78,7 +78,7 @@ def read_estimator(model: Any) -> Source:
             parts = [step for _, step in core.steps] if isinstance(core, Pipeline) else [unwrap(core)]
         steps, core = steps + parts[:-1], parts[-1]
     if not wrappers:
-        reader = look_up(_READERS, model, type(model).__name__, ", and XGBoost's and LightGBM's models")
+        reader = look_up(_READERS, model, type(model).__name__, ", and the models of XGBoost, LightGBM and CatBoost")
         expect_fitted(model)
         expect_known_settings(model)
         return reader(model)

@@ -44,8 +44,12 @@ def read_voting(model: Any) -> Source:
     if (weights < 0).any() or not weights.any():
         raise UnsupportedModelError(f"The weights {weights.tolist()} are not supported: none may be negative.")
     is_hard = getattr(model, "voting", "soft") == "hard"
-    members = [_member(model, member, _TREES if is_hard else _TREES + _FORESTS) for member in model.estimators_]
+    members = [_member(model, member, _TREES + _FORESTS) for member in model.estimators_]
     if is_hard:
+        if any(isinstance(member, _FORESTS) for member in members):
+            raise UnsupportedModelError(
+                'Hard voting over forests is not supported: a forest\'s vote is no sum of leaves. Set voting="soft".'
+            )
         trees = [cart_tree(member, w * votes(leaf_values(member))) for member, w in zip(members, weights, strict=True)]
         return cart_source(model, trees, _decision(trees, True, True), None, None)
     trees = [tree for member, weight in zip(members, weights, strict=True) for tree in _shares(model, member, weight)]

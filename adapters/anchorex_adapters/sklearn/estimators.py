@@ -38,7 +38,9 @@ def look_up(readers: Mapping[type, Reader], estimator: Any, subject: str, others
     known = next((ancestor for ancestor in type(estimator).__mro__ if ancestor in readers), None)
     if known is None:
         supported = ", ".join(kind.__name__ for kind in readers)
-        raise UnsupportedModelError(f"{subject} is not supported. These are: {supported}{others}.")
+        raise UnsupportedModelError(
+            f"{subject} is not supported: it is not known to be a sum of tree leaves. These are: {supported}{others}."
+        )
     for method in _BEHAVIOUR:
         original = getattr_static(known, method, None)
         if original is not None and getattr_static(estimator, method) is not original:

@@ -77,13 +77,17 @@ def cart_tree(member: Any, scores: np.ndarray, target: int | None = None, code_s
 
 def on_columns(tree: Tree, columns: np.ndarray) -> Tree:
     """A tree that was fitted on some of the model's columns."""
-    walk = tree.walk and partial(tree.walk, columns=columns)
+    walk = tree.walk and partial(_walk_on, columns, tree.walk)
     return replace(tree, column=columns[np.maximum(tree.column, 0)], walk=walk)
 
 
-def _walk(tree: Any, rows: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
+def _walk(tree: Any, rows: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        return tree.apply(rows[:, columns].astype(np.float32))
+        return tree.apply(rows.astype(np.float32))
+
+
+def _walk_on(columns: np.ndarray, walk: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    return walk(rows[:, columns])
 
 
 def cart_source(

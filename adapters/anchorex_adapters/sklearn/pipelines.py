@@ -109,6 +109,8 @@ class _Transform:
 
     def _as_table(self, output: Any) -> Table:
         inputs = self.inner.inputs
+        # A frame's common dtype would make floats of integer levels.
+        output = output.astype(object) if isinstance(output, pd.DataFrame) else output
         matrix = output if isinstance(output, np.ndarray) else np.asarray(output, object)
         is_coded = np.array([wanted.kind == "category" for wanted in inputs])
         numbers = np.where(is_coded, np.nan, matrix).astype(float)

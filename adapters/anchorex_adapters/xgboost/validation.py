@@ -16,7 +16,7 @@ from anchorex_adapters.xgboost.learner import (
     tree_model,
 )
 from anchorex_adapters.xgboost.objectives import gives_classes
-from anchorex_plugin.ir.errors import UnsupportedModelError, expect
+from anchorex_plugin.ir.errors import UnsupportedModelError, expect, expect_known
 from anchorex_plugin.ir.forest import flatten
 
 _MAX_CODE = 2**24
@@ -32,6 +32,7 @@ def validate(document: dict[str, Any], installed_version: str) -> None:
             f"The file was saved by XGBoost {'.'.join(map(str, version))}, which is newer than the installed "
             f"{installed_version}. Upgrade xgboost."
         )
+    expect_known(document, ("learner", "version"), "The XGBoost file")
     learner = document["learner"]
     is_regressor, weights = not gives_classes(learner), dart_weights(learner)
     model, n_outputs = tree_model(learner), count_outputs(learner, is_regressor)
