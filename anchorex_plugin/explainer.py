@@ -119,7 +119,8 @@ class AnchoredExplainer:
         _expect_one_of("objective", objective, "anchored", "shortest")
         if k is not None and not (isinstance(k, Integral) and k >= 0):
             raise InputError(f"k must be None or a whole number from 0 up, not {k!r}.")
-        questions = self._pose(X, avoid, time_limit, k=k, objective=objective, widen=widen)
+        by_rule = k is None and widen and objective == "anchored"
+        questions = self._pose(X, avoid, time_limit, by_rule=by_rule, k=k, objective=objective, widen=widen)
         return answer(questions, find_rule, partial(to_explanation, self._cache), self._keep, n_jobs, progress)
 
     def reasons(

@@ -168,3 +168,25 @@ def test_a_model_that_stores_no_levels_takes_those_of_the_references_the_theory_
     assert explainer.model.theory["town"].levels == ("b", "c")
     assert explainer.check({"town": {"b", "d"}}, False).holds
     assert explainer.check({"town": {"a", "b"}}, False).counterexample == {"town": "a"}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lone_trees_implicants_give_the_rules_that_a_search_per_row_gives(seed, monkeypatch):
+    X, rows = towns(400, seed), towns(300, seed + 10)
+    y = np.digitize(X.town.isin(["a", "c"]) + (X.job == "x") * X.code / 2 + X.pay, [0.5, 1.5][: 1 + seed % 2])
+    X.loc[: 40 * (seed % 3) - 1, "pay"] = np.nan
+    rows.loc[:30, "pay"], rows.loc[20:50, "town"], rows.loc[45:60, "code"] = np.nan, "new", np.nan
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["town", "job"]), remainder="passthrough"
+    )
+    model = make_pipeline(encoder, DecisionTreeClassifier(max_depth=5, random_state=0)).fit(X, y)
+    explainer, searches = AnchoredExplainer(model, X), count_calls(monkeypatch, explainer_module, "find_rule")
+    rules, n_searches, labels = explainer(rows), len(searches), model.predict(rows)
+    narrow = explainer(rows, widen=False)
+    assert n_searches < len(searches) - n_searches
+    assert [rule.k for rule in rules] == [rule.k for rule in narrow]
+    assert [rule.k for rule in rules] == [rule.k for rule in explainer(rows, time_limit=0)]
+    for i in range(0, len(rows), 7):
+        covered = rules[i].covers(rows)
+        assert (covered[i], rules[i].optimal, rules[i].minimal, set(labels[covered])) == (True, True, True, {labels[i]})
+        assert essence(rules[i]) == essence(explainer(rows[i : i + 1])[0])

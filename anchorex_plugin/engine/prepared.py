@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from anchorex_plugin.engine.implicants import Implicants, find_implicants
 from anchorex_plugin.engine.unseen import rename_domain
 from anchorex_plugin.ir.conditions import Levels
 from anchorex_plugin.ir.domain import Domain
@@ -39,6 +40,7 @@ class PreparedModel:
         self.undecided = np.flatnonzero(self.model.grid.undecided(self.points).any(axis=1))
         """The references that lie between two cells."""
         self._data: SearchData | None = None
+        self._implicants: list[Implicants | None] = []
         self._idle: list[Searcher] = []
         self._anchors: WeakValueDictionary[bytes, np.ndarray] = WeakValueDictionary()
 
@@ -51,6 +53,21 @@ class PreparedModel:
         if self._data is None:
             self._data = SearchData(self.model, self.model.grid.locate(self.points), self.classes)
         return self._data
+
+    @property
+    def implicants(self) -> Implicants | None:
+        """Where they give every row's best rule."""
+        if not self._implicants:
+            data, found = self.data, None
+            is_plain = self.method == "box" and not len(self.undecided)
+            if (
+                is_plain
+                and data.leaves is not None
+                and np.array_equal(self.classes, self.model.classify(data.cells)[0])
+            ):
+                found = find_implicants(self.model, data.leaves, data.cells)
+            self._implicants = [found]
+        return self._implicants[0]
 
     @contextmanager
     def searcher(self) -> Iterator[Searcher]:

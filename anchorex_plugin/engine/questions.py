@@ -86,10 +86,12 @@ def pose(
     *,
     within: Sequence[tuple[Condition, ...]] | None = None,
     by_value: bool = False,
+    by_rule: bool = False,
     **options: Any,
 ) -> Questions[Question]:
     """Rows in the same cells ask the same question, or with `by_value` only equal rows. `options` go to the tasks.
 
+    With `by_rule`, so do rows that are known to have the same most anchored and widest rule.
     `within` has conditions for each row, at most one per feature, which the row meets and its answer must keep to.
     """
     avoid = list(avoid) if isinstance(avoid, Iterator) else avoid
@@ -99,13 +101,19 @@ def pose(
     for prepared, positions, points in groups:
         grid, avoided = prepared.model.grid, features_named(avoid, prepared.domain)
         cells, narrowed = grid.locate(points), cache(prepared.narrowed)
-        keys = points.T if by_value else (cells[:, f] for f in np.flatnonzero(grid.n_cells > 1))
+        keys: Any = points.T if by_value else (cells[:, f] for f in np.flatnonzero(grid.n_cells > 1))
+        if implicants := prepared.implicants if by_rule and not avoided else None:
+            best, last = implicants.best(cells), prepared.domain.limits[1]
+            unusual = (f for f, x in enumerate(prepared.domain.features) if x.name not in prepared.missing)
+            keys = [best, *(np.isnan(points[:, f]) for f in unusual if prepared.domain.may_miss[f])]
+            keys += [points[:, f] == last[f] for f in map(prepared.domain.position.__getitem__, prepared.stand_ins)]
         alone = np.where(grid.undecided(points).any(axis=1), positions, -1)
         asked, search = _distinct(limits[positions], alone, *keys)
         cells, (classes, stable) = cells[asked], prepared.classify(points[asked])
         columns = [rows.table.coded[prepared.domain[name].columns[0]] for name in prepared.stand_ins]
         first, number = _distinct(search, *(column.codes[positions] for column in columns))
         which[positions], offset = len(distinct) + number, len(distinct)
+        proving: dict[int, Task] = {}
         for i, row, s in zip(first.tolist(), positions[first].tolist(), search[first].tolist(), strict=True):
             point, conditions = points[i], () if within is None else within[row]
             gaps, unseen = _beyond_references(prepared, point, [column.values[column.codes[row]] for column in columns])
@@ -116,6 +124,8 @@ def pose(
             if conditions:
                 outer = np.minimum(outer, grid.box(rename_all(conditions, unseen, prepared.stand_ins)))
             task = Task(cells[s], int(classes[s]), outer, avoided, point=point, **options)
+            if implicants and stable[s]:
+                task = proving[s] = proving.get(s) or implicants.task(task, best[i])
             distinct.append(Question(offset + s, prepared, domain, point, task, stable[s], unseen, conditions))
     return Questions(rows, distinct, which, _all_points(rows.table, groups))
 

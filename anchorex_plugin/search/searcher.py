@@ -30,12 +30,14 @@ class Searcher(StepRunner):
         self.start(task)
         search, runtime, shortest = self.search, self.runtime, False
         first_work, self._cut_short = runtime.host.work, False
+        if task.inner is not None:
+            search.inner[:] = task.inner
         if task.avoid:
             avoided = np.isin(self.data.model.grid.slot_feature, task.avoid)
             search.inner[:] = np.where(avoided, task.outer, search.inner)
         search.references.role[:] = FOE if task.among is None else np.where(task.among, FOE, IGNORED)
         self.step(steps.SORT_REFERENCES)
-        if task.avoid and self.step_on(search.inner, steps.PROVE_TRIAL) != PROVEN:
+        if (task.avoid or task.inner is not None) and self.step_on(search.inner, steps.PROVE_TRIAL) != PROVEN:
             return self._conclude(obstacle=self.find_counterexample(search.inner))
         runtime.deadline = self.started + self.time_limit * _TIME_BEFORE_SHORTENING
         if task.objective == "shortest":

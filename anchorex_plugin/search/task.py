@@ -22,6 +22,8 @@ class Task(NamedTuple):
     time_limit: float | None = None
     point: np.ndarray | None = None
     """The row's own values, from which a contrast measures its changes."""
+    inner: np.ndarray | None = None
+    """A box that the rule must cover, besides the origin."""
     among: np.ndarray | None = None
     """A mask of the references that count, all of which lie in `outer`. By default, all of them."""
 
