@@ -94,6 +94,7 @@ def margin_only(source: Source) -> Source:
             "default objective for two classes, and voting needs to be soft."
         )
     sign, last = 1.0 if source.link.rising else -1.0, len(source.decision.base) - 1
+    blur = source.decision.blur if source.decision.uncut_blur is None else source.decision.uncut_blur
 
     def margin_tree(tree: Tree) -> Tree:
         own = np.reshape(tree.scores, (len(tree.left), -1))[:, -1] if tree.margin is None else tree.margin
@@ -102,7 +103,9 @@ def margin_only(source: Source) -> Source:
     return replace(
         source,
         trees=[margin_tree(tree) for tree in source.trees if tree.target in (None, last)],
-        decision=replace(source.decision, base=[sign * source.decision.base[-1]], cuts=None),
+        decision=replace(
+            source.decision, base=[sign * source.decision.base[-1]], cuts=None, blur=blur, uncut_blur=None
+        ),
         link=source.link if sign > 0 else replace(source.link, steps=(times(-1.0), *source.link.steps)),
         margins=source.margins and _LastMargin(source.margins, sign),
     )
@@ -119,7 +122,8 @@ def cut(source: Source, link: Link, cutoffs: Sequence[float]) -> Source:
     # A cut that is a round number but for rounding, as 0.07 of 100 trees is, lets exact ties stay exact.
     whole = np.ceil(middle * 1024) / 1024
     cuts = np.where(whole - middle <= 2 * np.spacing(np.abs(middle)), whole, middle)
-    return replace(source, decision=replace(decision, cuts=cuts.tolist(), blur=decision.blur + blur))
+    decision = replace(decision, cuts=cuts.tolist(), blur=decision.blur + blur, uncut_blur=decision.blur)
+    return replace(source, decision=decision)
 
 
 def _banded(source: Source, cutoffs: Any) -> Source:

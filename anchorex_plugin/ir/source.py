@@ -80,6 +80,8 @@ class Decision:
     """Rows that reach the same leaves get the same label, in every call and on any number of threads."""
     cuts: Sequence[float] | None = None
     """Rising levels of a single score. With them, the class is the number of cuts that the score reaches."""
+    uncut_blur: float | None = None
+    """`blur` before `ir.bands.cut` added the doubt about where its cuts lie, which says nothing of other cuts."""
 
 
 @dataclass(frozen=True, eq=False)
