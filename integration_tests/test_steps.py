@@ -125,6 +125,12 @@ def test_a_rule_keeps_to_the_numbers_that_have_a_logarithm():
     assert set(probes.debt[covered]) == {-0.99, 0}
 
 
+def test_a_logarithm_of_one_column_leaves_the_others_free_to_be_missing():
+    logarithm = pytest.importorskip("feature_engine.transformation").LogTransformer(["age"])
+    rows = X.assign(debt=X.debt.mask(X.index % 5 == 0))
+    assert_rules_hold(in_front(logarithm, rows=rows), rows, rows)
+
+
 def test_narrow_integers_are_refused_where_numpy_would_compute_in_float32():
     explainer = AnchoredExplainer(in_front(FunctionTransformer(np.log1p)))
     explainer.predict(X.astype("int32"))

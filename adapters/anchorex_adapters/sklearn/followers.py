@@ -38,6 +38,7 @@ class Monotone:
 
     def __call__(self, trace: Trace, step: Any, columns: list[Column]) -> list[Column]:
         own = self.positions(step, columns)
+        trace.mark((columns[j] for j in own), step)
         trace.computes(step, columns)
         trace.takes_any_order()
         trace.bounded(columns, dict.fromkeys(own, (self.low, self.high)))
