@@ -1,4 +1,4 @@
-"""What the XGBoost and LightGBM adapters share: category columns, sets of codes and checks on files."""
+"""What the XGBoost, LightGBM and CatBoost adapters share: category columns, sets of codes and checks on files."""
 
 from __future__ import annotations
 
@@ -53,15 +53,15 @@ class Columns:
             matrix[:, j] = values
         return matrix
 
-    def ask(self, predict: Callable[[Any], np.ndarray], table: Table) -> np.ndarray:
-        """Call `predict` with the rows in the container that the model was trained on."""
+    def container(self, table: Table) -> Any:
+        """The rows in the container that the model was trained on."""
         matrix = self.to_codes(table)
         if self.names is None and not self.levels:
-            return predict(matrix)
+            return matrix
         frame = pd.DataFrame(matrix, columns=self.names)
         for j, levels in self.levels.items():
             frame.isetitem(j, pd.Categorical.from_codes(np.nan_to_num(matrix[:, j], nan=-1).astype(int), levels))
-        return predict(frame)
+        return frame
 
 
 def runs(codes: Iterable[int]) -> Iterator[tuple[int, int]]:
@@ -75,11 +75,11 @@ def runs(codes: Iterable[int]) -> Iterator[tuple[int, int]]:
 class OnColumns:
     """A booster's method, called on a table."""
 
-    columns: Columns
+    container: Callable[[Table], Any]
     method: Callable[[Any], np.ndarray]
 
     def __call__(self, table: Table) -> np.ndarray:
-        return self.columns.ask(self.method, table)
+        return self.method(self.container(table))
 
 
 @dataclass(frozen=True)
@@ -91,12 +91,12 @@ class Calls:
     margins: Callable[[Any], np.ndarray]
     stamp: Callable[[], int] | None = None
 
-    def bind(self, source: Source, columns: Columns) -> Source:
+    def bind(self, source: Source, container: Callable[[Table], Any]) -> Source:
         return replace(
             source,
-            predict=OnColumns(columns, self.predict),
-            score=self.score and OnColumns(columns, self.score),
-            margins=OnColumns(columns, self.margins),
+            predict=OnColumns(container, self.predict),
+            score=self.score and OnColumns(container, self.score),
+            margins=OnColumns(container, self.margins),
             stamp=self.stamp,
         )
 

@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from anchorex_adapters._boosters import expect_own_methods, first_bytes, opened
-from anchorex_adapters.catboost.columns import Columns, OnColumns
+from anchorex_adapters._boosters import OnColumns, expect_own_methods, first_bytes, opened
+from anchorex_adapters.catboost.columns import Columns
 from anchorex_adapters.catboost.counters import known_hashes
 from anchorex_adapters.catboost.document import Document, export
 from anchorex_adapters.catboost.trees import TreeReader
@@ -93,9 +93,9 @@ def _source(model: Any, kind: type) -> Source:
         overrides=reader.overrides,
         decision=decision,
         link=link,
-        predict=OnColumns(columns, partial(_predict, model, label)),
-        score=OnColumns(columns, partial(_predict, model, score)),
-        margins=OnColumns(columns, partial(_predict, model, "RawFormulaVal")),
+        predict=OnColumns(columns.container, partial(_predict, model, label)),
+        score=OnColumns(columns.container, partial(_predict, model, score)),
+        margins=OnColumns(columns.container, partial(_predict, model, "RawFormulaVal")),
         stamp=partial(_stamp, model),
         names=document.names,
         transform=columns.to_codes if hashes else None,

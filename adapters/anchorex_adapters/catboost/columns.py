@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -44,17 +43,6 @@ class Columns:
             values = np.fromiter(levels, object, len(levels))[rows]
             frame[j] = pd.Series(values, dtype=object) if j in self.codes else table.column(j).astype(float)
         return frame if self.names is None else frame.set_axis(self.names, axis=1)
-
-
-@dataclass(frozen=True)
-class OnColumns:
-    """A model's method, called on a table."""
-
-    columns: Columns
-    method: Callable[[Any], np.ndarray]
-
-    def __call__(self, table: Table) -> np.ndarray:
-        return self.method(self.columns.container(table))
 
 
 def _text(level: Level) -> str:

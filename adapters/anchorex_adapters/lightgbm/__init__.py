@@ -70,7 +70,7 @@ def read_file(path: Path) -> Source | None:
         source = _source(document, "LightGBM Booster", Calls(np.asarray, None, np.asarray), not gives_classes(document))
         flatten(source)  # LightGBM follows the indices in a file without checking them
         booster = lightgbm.Booster(model_str=essentials(document))
-    return _booster_calls(booster, document).bind(source, _columns(document))
+    return _booster_calls(booster, document).bind(source, _columns(document).container)
 
 
 def _read_estimator(model: Any, is_regressor: bool) -> Source:
@@ -122,7 +122,7 @@ def _source(document: Document, description: str, calls: Calls, is_regressor: bo
             rounds_objects=True,
         ),
     )
-    return calls.bind(source, columns)
+    return calls.bind(source, columns.container)
 
 
 def _columns(document: Document) -> Columns:

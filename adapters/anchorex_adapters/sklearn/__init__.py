@@ -11,7 +11,7 @@ from anchorex_plugin.ir.source import Source
 
 
 def read(model: Any) -> Source:
-    """Read a fitted classifier, pipeline or wrapper."""
+    """Read a fitted estimator, pipeline or wrapper."""
     from anchorex_adapters.sklearn.dispatch import read_estimator
 
     source = read_estimator(model)

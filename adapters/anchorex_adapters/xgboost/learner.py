@@ -119,7 +119,7 @@ def read_learner(learner: dict[str, Any], usage: Usage) -> Source:
             absent="missing", category_typed=tuple(columns.levels), ascii_levels=True, by_position=columns.names is None
         ),
     )
-    return usage.calls.bind(source, columns)
+    return usage.calls.bind(source, columns.container)
 
 
 def _columns(learner: dict[str, Any], missing: float) -> Columns:
