@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from xgboost import XGBClassifier
 
 from anchorex_plugin import AnchoredExplainer
 from tests.brute_force import seeds
@@ -76,3 +79,12 @@ def test_the_overshoot_is_measured_from_where_the_label_changes(seed):
                 assert (scores[labels == first] <= line + 1e-6).all()
                 assert (scores[labels == second] >= line - 1e-6).all()
                 assert explainer is own or line == pytest.approx(0.4)
+
+
+def test_a_plateau_at_one_half_blurs_neither_bounds_nor_other_cutoffs():
+    X = np.repeat(np.arange(6.0), 20)[:, None]
+    trees = XGBClassifier(n_estimators=5, n_jobs=1).fit(X, np.tile(np.arange(20), 6) < 2 + 3 * X[:, 0])
+    y = np.tile(np.arange(20), 6) < np.repeat([2, 6, 10, 10, 14, 18], 20)
+    model = CalibratedClassifierCV(FrozenEstimator(trees), method="isotonic").fit(X, y)
+    assert AnchoredExplainer(model, X).bounds({0: 1}).high == pytest.approx(0.3, abs=1e-4)
+    assert all(rule.exists for rule in AnchoredExplainer(model, X, cutoffs=0.31)(X[::20]))
