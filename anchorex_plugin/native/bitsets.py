@@ -143,6 +143,15 @@ def differ(a: Ints, b: Ints) -> bool:
 
 
 @kernel
+def exceeds(a: Ints, b: Ints) -> bool:
+    """Whether any element of `a` is the greater."""
+    signs = 0
+    for i in range(len(a)):
+        signs |= b[i] - a[i]
+    return signs < 0
+
+
+@kernel
 def sort_by_key(keys: Longs, values: Ints, start: int, end: int) -> None:
     """Shell sort, ascending."""
     gap = 1

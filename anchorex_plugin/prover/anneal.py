@@ -21,10 +21,10 @@ from anchorex_plugin.prover.trees import HARD_GAIN
 MOVE_FIELDS = 3
 _CELL, _ROW, _OTHER_ROW = range(MOVE_FIELDS)
 _GAIN_PLANES = 8
-_PRICE, _PRICE_CHANGE_PER_SWEEP = 0.5, 0.6
-_FIRST_NOISE, _LAST_NOISE, _NOISE_TOWARD_ROW, _ONLY_NOISE = 4.0, 0.1, 1.2, 1000.0
+_PRICE, _PRICE_CHANGE_PER_SWEEP = 2.0, 0.6
+_FIRST_NOISE, _LAST_NOISE, _NOISE_TOWARD_ROW, _ONLY_NOISE = 4.0, 0.1, 1.0, 1000.0
 """Like the price, in typical gains of one tree."""
-_ALIKE = 0.7
+_FADING, _ALIKE = 2.0, 0.7
 _MOST_SAMPLED = 6
 
 
@@ -91,7 +91,9 @@ def prepare_moves(annealing: Annealing) -> None:
 def _add_move(annealing: Annealing, number: int, f: int, cell: int, killed: int, also_killed: int) -> int:
     move, demand = row(annealing.moves, number, MOVE_FIELDS), demand_for(annealing.point, f, cell)
     move[_CELL], move[_ROW], move[_OTHER_ROW] = cell, killed, also_killed
-    annealing.distance[number] = math.log((annealing.query.most_demand + 1) / (demand + 0.5)) * (demand != PREFERRED)
+    # A search branches on each of a counterexample's far cells, and what is left of it shrinks fast with their demand.
+    annealing.distance[number] = math.exp(-_FADING * min(demand / (annealing.query.ample_demand + 0.5), 10))
+    annealing.distance[number] *= demand != PREFERRED
     return number + 1
 
 

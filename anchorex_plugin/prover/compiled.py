@@ -45,7 +45,7 @@ class Prover(Checker):
         state.paused.n_pending = state.point.random = self.query.turn = 0
         state.point.cells.fill(0)
         state.walk.known.fill(-1)
-        state.walk.pruned.signs = -1
+        state.walk.pruned.signs = state.kept.signs = -1
         self._settled.clear()
 
     def answer(self) -> int:

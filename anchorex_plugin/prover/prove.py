@@ -1,6 +1,6 @@
 """The prover's outer loop: each target in turn, over a stack of boxes."""
 
-from anchorex_plugin.native.bitsets import copy, differ
+from anchorex_plugin.native.bitsets import copy, differ, exceeds
 from anchorex_plugin.native.host import SETTLE, ask_python
 from anchorex_plugin.native.jit import FAULT, Entry, kernel
 from anchorex_plugin.native.memory import Ints, State, row
@@ -13,16 +13,17 @@ from anchorex_plugin.prover.local import search_locally
 from anchorex_plugin.prover.masks import build_problem
 from anchorex_plugin.prover.problem import ALL_OFFERS, Problem, mask
 from anchorex_plugin.prover.pull import Point, choose_point, is_clear_win, offers_at_point, pull_point, region_of
-from anchorex_plugin.prover.query import PROVEN, REFUTED, UNKNOWN, UNLIMITED, Context, Query, count_targets
+from anchorex_plugin.prover.query import PROVEN, REFUTED, UNKNOWN, UNLIMITED, Context, Query, count_targets, need_of
 from anchorex_plugin.prover.swaps import Swaps
 from anchorex_plugin.prover.trees import Trees, narrow
-from anchorex_plugin.prover.walk import Walk, busiest_literal, keep_pruned, walk_trees
+from anchorex_plugin.prover.walk import Walk, busiest_literal, keep_pruned, signs_of, walk_trees
 
 _FIRST_TURNS = 3
 _BRANCHING_PER_LOCAL = 5
 _IN_EVERY_PART = UNLIMITED
 """As `next_local`: the whole box is too large for masks."""
-_LOADS_IN_LONG_PROOF = 10
+_LOADS_IN_EASY_SEARCH, _LOADS_IN_LONG_PROOF = 5, 10
+_KEPT_SWEEPS = 3
 _MOST_TIE_SPLITS = 400
 
 
@@ -38,6 +39,15 @@ class Paused(State):
     work: int
 
 
+class Kept(State):
+    """What the problem was built for, while it is that of the last counterexample."""
+
+    box: Ints
+    signs: int
+    """-1 once it is not."""
+    need: int
+
+
 class ProverState(Context):
     walk: Walk
     problem: Problem
@@ -46,6 +56,7 @@ class ProverState(Context):
     annealing: Annealing
     swaps: Swaps
     paused: Paused
+    kept: Kept
     asked: Ints
     """The query's box as a region."""
     first_turns: int
@@ -59,6 +70,7 @@ class ProverState(Context):
         context.allocate(trees.grid.n_slots, "box")
         super().__init__(context, walk=Walk(context), paused=Paused(box=context.box.copy()), asked=context.box.copy())
         self.problem, self.first_turns = Problem(context, self.walk), _FIRST_TURNS
+        self.kept = Kept(box=context.box.copy())
         self.branching, self.point = Branching(context, self.problem), Point(context, self.problem)
         self.annealing, self.swaps = Annealing(context, self.point), Swaps(context, self.point)
 
@@ -119,6 +131,10 @@ def _resume(prover: ProverState) -> int:
 def _prove_against_target(prover: ProverState) -> int:
     host, walk, branching, bottom = prover.host, prover.walk, prover.branching, prover.paused.n_pending
     walk.careful, fresh = 0, branching.n_pending == bottom
+    if fresh and _search_kept_problem(prover):
+        _generalise(prover, True)
+        return REFUTED
+    prover.kept.signs, start = -1, host.work
     if fresh:
         push_box(branching, prover.asked)
         prover.n_turns, prover.next_local = prover.first_turns, 0
@@ -137,6 +153,9 @@ def _prove_against_target(prover: ProverState) -> int:
             continue
         if not prover.trees.repeatable or is_clear_win(prover.point, offers_at_point(prover.point)):
             _generalise(prover, whole)
+            if host.work - start < _LOADS_IN_EASY_SEARCH * branching.load_work and not prover.query.caution:
+                copy(prover.kept.box, prover.box)
+                prover.kept.signs, prover.kept.need = signs_of(walk), need_of(prover.query)
             return REFUTED
         verdict = ask_python(host, SETTLE) if walk.careful < _MOST_TIE_SPLITS else UNKNOWN
         if verdict != PROVEN:
@@ -151,6 +170,21 @@ def _prove_against_target(prover: ProverState) -> int:
         elif walk.n_forks > len(prover.trees.roots):
             _split(prover, walk.fork_literal[len(prover.trees.roots)])
     return PROVEN
+
+
+@kernel
+def _search_kept_problem(prover: ProverState) -> bool:
+    """After an easy refutation, a box inside that one often has a counterexample too, and the same offers show it."""
+    kept, query, point = prover.kept, prover.query, prover.point
+    if kept.signs != signs_of(prover.walk) or kept.need != need_of(query) or query.caution or query.maximising:
+        return False
+    if exceeds(prover.asked, kept.box):
+        return False
+    copy(prover.box, prover.asked)
+    prepare_moves(prover.annealing)
+    if not anneal(prover.annealing, _KEPT_SWEEPS, False, False):
+        return False
+    return choose_point(point, offers_at_point(point)) and is_clear_win(point, offers_at_point(point))
 
 
 @kernel

@@ -52,8 +52,9 @@ class Query(State):
     preferred: Ints
     """A box around the origin. A counterexample is the more useful the fewer features take it out of this."""
     demand: Ints
-    """Per slot and value: how useful a counterexample is that lies there, up to `most_demand`."""
-    most_demand: int
+    """Per slot and value: how useful a counterexample is that lies there."""
+    ample_demand: int
+    """The demand at which a cell is nearly as useful as a preferred one."""
     polish: int
     """How hard to try to bring a counterexample nearer the origin, in sweeps of local search."""
     region: Ints
@@ -139,6 +140,11 @@ def count_targets(query: Query) -> int:
 @small_kernel
 def current_target(query: Query) -> Longs:
     return row(query.targets, query.turn, _TARGET_FIELDS)
+
+
+@small_kernel
+def need_of(query: Query) -> int:
+    return current_target(query)[NEED] + current_target(query)[DOUBT] * query.clear_only
 
 
 @kernel

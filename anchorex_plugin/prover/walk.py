@@ -1,11 +1,11 @@
 """Stage 1: walk the trees under a box, and list what each can offer toward the target."""
 
-from anchorex_plugin.native.bitsets import copy, sort_by_key
+from anchorex_plugin.native.bitsets import copy, exceeds, sort_by_key
 from anchorex_plugin.native.host import spend
 from anchorex_plugin.native.jit import kernel, small_kernel
 from anchorex_plugin.native.memory import Bytes, Ints, Longs, State
 from anchorex_plugin.prover.grid import interval
-from anchorex_plugin.prover.query import DOUBT, FULL_CAUTION, MINUS, NEED, PLUS, Context, current_target
+from anchorex_plugin.prover.query import FULL_CAUTION, MINUS, PLUS, Context, current_target, need_of
 from anchorex_plugin.prover.trees import ALL_SCORES
 
 _CAN_HOLD, _CAN_FAIL, _OPEN = 1, 2, 3
@@ -78,7 +78,7 @@ class Walk(Context):
 
 
 @small_kernel
-def _signs(walk: Walk) -> int:
+def signs_of(walk: Walk) -> int:
     target = current_target(walk.query)
     return (target[PLUS] + 1) << 32 | target[MINUS] + 1
 
@@ -86,11 +86,7 @@ def _signs(walk: Walk) -> int:
 @kernel
 def _can_use_pruned(walk: Walk) -> bool:
     """Settling a near-tie needs every fork, even among leaves of equal gain."""
-    pruned, box = walk.pruned, walk.box
-    outside = False
-    for slot in range(len(box)):
-        outside |= box[slot] > pruned.box[slot]
-    return pruned.signs == _signs(walk) and not outside and not walk.careful
+    return walk.pruned.signs == signs_of(walk) and not exceeds(walk.box, walk.pruned.box) and not walk.careful
 
 
 @kernel
@@ -98,7 +94,7 @@ def keep_pruned(walk: Walk) -> None:
     pruned = walk.pruned
     nodes, gain, least, most, leaf = pruned.nodes, pruned.gain, walk.least, walk.most, len(walk.sides) - 1
     copy(pruned.box, walk.box)
-    pruned.signs = _signs(walk)
+    pruned.signs = signs_of(walk)
     for edge in range(2 * walk.n_forks):
         nodes[2 * edge], nodes[2 * edge + 1], gain[edge] = leaf, edge, least[edge]
     for fork in range(len(walk.trees.roots), walk.n_forks):
@@ -206,7 +202,7 @@ def walk_trees(walk: Walk) -> int:
         edge = walk.fork_parent[fork]
         least[edge] = min(least[2 * fork], least[2 * fork + 1])
         most[edge] = max(most[2 * fork], most[2 * fork + 1])
-    need = target[NEED] + target[DOUBT] * walk.query.clear_only
+    need = need_of(walk.query)
     slack = -need
     for t in range(n_trees):
         need -= least[2 * t]

@@ -27,6 +27,8 @@ _MOST_REGROWTH_NOGOODS = 300
 _POLISHING_SWEEPS = 8
 _FIRST_SAMPLE, _SAMPLE_GROWTH = 512, 8
 _WORK_PER_FRIEND, _WORK_PER_SAMPLED = 500, 2000
+_SMALL_SHARE = 4
+"""The best hope is likely to get its proof in time, so trimming it gets this much less work."""
 _TELLING_COUNT = 100
 """A sample is large enough to compare boxes by if the hope holds this many."""
 
@@ -67,9 +69,13 @@ class Schedule:
                     self._regrow_at_length(5 * budget if far and outcome == PROVEN else budget // 2, far)
             if search.best >= min(bound, search.enough):
                 break
-            if search.hoped > search.best and outcome == UNKNOWN and budget >= _TRIM_FROM * self._patience:
-                runner.step(steps.TRIM, budget // 2)
+            if search.hoped > search.best and outcome == UNKNOWN:
+                self._trim(budget // _SMALL_SHARE if search.hoped >= bound else budget)
         return bound
+
+    def _trim(self, budget: int) -> None:
+        if budget >= _TRIM_FROM * min(self._runner.time_limit / _USUAL_SECONDS, _MOST_PATIENCE):
+            self._runner.step(steps.TRIM, budget // 2)
 
     def _enlarge_sample(self, budget: int, solved: bool) -> None:
         """Take all friends once the budget dwarfs their cost, and until then only enough to tell boxes apart."""

@@ -10,8 +10,9 @@ from anchorex_plugin.search.kernels.members import Members, take_in, value_of
 from anchorex_plugin.search.kernels.nogoods import Nogoods, reaches
 from anchorex_plugin.search.kernels.trial import Search
 
-SLOT, NEXT, SIZE, STAMP, EASE = range(5)
-ITEM_FIELDS = 5
+FEATURE, NEXT, SIZE = range(3)
+ITEM_FIELDS = 3
+STAMP, EASE = range(2)
 FIRST_ACTIVE, N_FORCED, BRANCH_ITEM = range(3)
 FRAME_FIELDS = 3
 _MANY_LIVE = 8
@@ -37,6 +38,9 @@ class Selection(SearchContext):
     frames: Ints
     """Per depth, where its active nogoods start, how many items are forced, and the item branched on."""
     forced: Ints
+    last_forced: Ints
+    """Per feature, the head of a list of positions in `forced`, which `earlier` links."""
+    earlier: Ints
     n_seen: int
     """How many of the nogoods have been loaded, or passed over as known in advance."""
     n_loaded: int
@@ -48,6 +52,8 @@ class Selection(SearchContext):
     item_bits: Longs
     """Per item, the members that reach it."""
     items: Longs
+    ratings: Longs
+    """Per item, its ease and the scan in which that was found."""
     last_item: Ints
     """Per slot, the head of a list of items."""
     stamp: int
@@ -57,10 +63,10 @@ class Selection(SearchContext):
     def __init__(self, context: SearchContext, search: Search) -> None:
         super().__init__(context, search=search, members=search.members, nogoods=search.nogoods)
         self.allocate(FIRST_SIZE, "frames", "forced", "active", "first_ref", "refs", "item_bits", "items")
-        self.allocate(FIRST_SIZE, "by_value")
+        self.allocate(FIRST_SIZE, "by_value", "ratings", "earlier")
         self.allocate(self.grid.first_value[-1] + 2, "first_by_value")
         self.allocate(len(self.members.order) // 32 + 16, "live", "scratch")
-        self.allocate(self.grid.n_slots + 2, "last_item")
+        self.allocate(self.grid.n_slots + 2, "last_item", "last_forced")
 
 
 @small_kernel
@@ -153,6 +159,7 @@ def intern(selection: Selection, item: int) -> int:
     new = selection.n_items
     reserve(host, address_of(selection.item_bits), len(selection.item_bits), (new + 1) * selection.width)
     reserve(host, address_of(selection.items), len(selection.items), (new + 1) * ITEM_FIELDS)
+    reserve(host, address_of(selection.ratings), len(selection.ratings), 2 * new + 2)
     bits, by_value, slot = bits_of(selection, new), selection.by_value, 0
     clear(bits)
     for way in range(nogoods.first_way[item], nogoods.first_way[item + 1]):
@@ -167,7 +174,7 @@ def intern(selection: Selection, item: int) -> int:
             return old
         old = fields_of(selection, old)[NEXT]
     fields = fields_of(selection, new)
-    fields[SLOT], fields[NEXT], fields[SIZE], fields[STAMP] = slot, selection.last_item[slot], size, -1
+    fields[FEATURE], fields[NEXT], fields[SIZE] = selection.grid.slot_feature[slot], selection.last_item[slot], size
     selection.last_item[slot] = new
     selection.n_items += 1
     return new

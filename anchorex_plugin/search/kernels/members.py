@@ -91,13 +91,15 @@ def _list_friends(members: Members) -> None:
 
 
 @kernel
-def rate_reaches(members: Members, live: Longs) -> None:
-    """The demand of a slot's value is the number of live members that need it, in a sample of them."""
+def rate_reaches(members: Members, live: Longs, n_spare: int) -> None:
+    """The demand of a slot's value is the number of live members that need it, in a sample of them.
+
+    A box that can spare only so many members cannot avoid a value with more demand.
+    """
     demand, first_value = members.query.demand, members.grid.first_value
     for i in range(len(demand)):
         demand[i] = 0
-    work, members.query.most_demand = len(demand), 0
-    stride, wait = count_common(live, live) // _MOST_RATED, 0
+    work, stride, wait = len(demand), count_common(live, live) // _MOST_RATED, 0
     for word in range((members.count + 63) >> 6):
         bits = live[word]
         while bits:
@@ -107,10 +109,10 @@ def rate_reaches(members: Members, live: Longs) -> None:
             if wait >= 0:
                 continue
             wait = stride
-            members.query.most_demand += 1
             for entry in range(members.first_entry[member], members.first_entry[member + 1]):
                 demand[first_value[members.entries[2 * entry]] + members.entries[2 * entry + 1]] += 1
                 work += 1
+    members.query.ample_demand = 1 + n_spare // (stride + 1)
     for slot in range(2 * members.grid.n_features):
         for i in range(first_value[slot + 1] - 2, first_value[slot] - 1, -1):
             demand[i] += demand[i + 1]

@@ -1,6 +1,6 @@
 """The proven box, which is the search's answer whenever the clock stops it. Only `keep_proof` writes it."""
 
-from anchorex_plugin.native.bitsets import copy
+from anchorex_plugin.native.bitsets import copy, exceeds
 from anchorex_plugin.native.jit import kernel
 from anchorex_plugin.native.memory import Ints, State
 from anchorex_plugin.prover.query import PROVEN
@@ -30,7 +30,5 @@ def keep_proof(proven: Proven, box: Ints, verdict: int) -> None:
 @kernel
 def assume(proven: Proven, box: Ints) -> None:
     """Make a box the base. It is no assumption if it lies in the proven box."""
-    proven.is_assumed = 0
-    for slot in range(len(box)):
-        proven.is_assumed |= box[slot] > proven.box[slot]
+    proven.is_assumed = int(exceeds(box, proven.box))
     keep_proof(proven, box, PROVEN)

@@ -13,11 +13,10 @@ from anchorex_plugin.prover.query import UNLIMITED
 from anchorex_plugin.search.kernels.items import (
     BRANCH_ITEM,
     EASE,
+    FEATURE,
     FIRST_ACTIVE,
     FRAME_FIELDS,
-    ITEM_FIELDS,
     N_FORCED,
-    SLOT,
     STAMP,
     Selection,
     bits_of,
@@ -31,7 +30,9 @@ from anchorex_plugin.search.kernels.nogoods import next_hit
 from anchorex_plugin.search.kernels.trial import try_for_hope
 
 _PRUNED, _NO_NOGOOD = -2, -1
-_EASE_OF_ONE, _ESCAPED = 1 << 34, 1 << 60
+_EASE_OF_ONE, _MOST_OPEN, _ESCAPED = 1 << 24, 1 << 16, 1 << 60
+_SPARE_SPENT = 0.875
+_MOST_OPEN_TO_DOOM = 4
 
 
 @small_kernel
@@ -66,6 +67,7 @@ def select(selection: Selection) -> int:
         if selection.depth >= 0:
             frame = _node(selection)[1]
             reserve(host, address_of(selection.forced), len(selection.forced), frame[N_FORCED] + 1)
+            reserve(host, address_of(selection.earlier), len(selection.earlier), frame[N_FORCED] + 1)
             selection.forced[frame[N_FORCED]] = frame[BRANCH_ITEM]
             frame[N_FORCED] += 1
     selection.to_beat = search.hoped
@@ -98,28 +100,26 @@ def _try_hull(selection: Selection) -> None:
             shortest, least = hit, nogoods.first_item[hit + 1] - nogoods.first_item[hit]
         hit = next_hit(nogoods, search.trial, hit + 1)
     if shortest < 0:
-        rate_reaches(selection.members, live)
+        rate_reaches(selection.members, live, count_common(live, live) - search.hoped - 1)
         try_for_hope(search)
     else:
         load_nogood(selection, shortest)
 
 
-@kernel
-def _rate_item(selection: Selection, item: int, n_spare: int) -> None:
-    """An item's ease is inverse to the number of live members that cutting it kills, and 0 if it is forced."""
-    slot_feature = selection.grid.slot_feature
-    live, frame = _node(selection)
-    bits, fields = bits_of(selection, item), fields_of(selection, item)
-    cost = count_common(live, bits)
-    for i in range(frame[N_FORCED] if 0 < cost <= n_spare else 0):
-        forced = selection.forced[i]
-        same_feature = slot_feature[fields_of(selection, forced)[SLOT]] == slot_feature[fields[SLOT]]
-        if same_feature and within(bits_of(selection, forced), bits, live):
-            cost = n_spare + 1
-            break
-    fields[STAMP] = selection.stamp
-    fields[EASE] = _ESCAPED if cost == 0 else int(_EASE_OF_ONE / cost) * (cost <= n_spare)
-    selection.host.work += 6 + selection.width // 8 + frame[N_FORCED]
+@small_kernel
+def _rate_item(selection: Selection, item: int, live: Longs, n_spare: int) -> int:
+    """An item's ease guesses how much search is left after cutting it, and is 0 if it is forced.
+
+    The low digits of a sum of eases count the open items.
+    """
+    bits = bits_of(selection, item)
+    cost, at = count_common(live, bits), selection.last_forced[fields_of(selection, item)[FEATURE]]
+    while at >= 0 and 0 < cost <= n_spare:
+        cost += n_spare * within(bits_of(selection, selection.forced[at]), bits, live)
+        at = selection.earlier[at]
+    selection.host.work += 8 + selection.width // 8
+    left = (1 - _SPARE_SPENT * cost / (n_spare + 1)) ** 2
+    return _ESCAPED if cost == 0 else (int(_EASE_OF_ONE * left * left) * _MOST_OPEN + 1) * (cost <= n_spare)
 
 
 @kernel
@@ -127,6 +127,11 @@ def _propagate(selection: Selection) -> int:
     """Kill the members that would complete a nogood alone. Returns the cheapest item of the dearest nogood."""
     live, frame = _node(selection)
     doomed = row(selection.scratch, 0, selection.width)
+    for f in range(selection.grid.n_features):
+        selection.last_forced[f] = -1
+    for i in range(frame[N_FORCED]):
+        f = fields_of(selection, selection.forced[i])[FEATURE]
+        selection.earlier[i], selection.last_forced[f] = selection.last_forced[f], i
     while True:
         n_spare = count_common(live, live) - selection.search.hoped - 1
         for i in range(frame[N_FORCED]):
@@ -144,18 +149,18 @@ def _propagate(selection: Selection) -> int:
 @kernel
 def _scan_nogoods(selection: Selection, doomed: Longs, n_spare: int) -> int:
     """A nogood is the dearer, the fewer open items it has and the more each costs. An escaped one turns inactive."""
-    frame = _node(selection)[1]
-    active, refs, first_ref, items = selection.active, selection.refs, selection.first_ref, selection.items
+    live, frame = _node(selection)
+    active, refs, first_ref, ratings = selection.active, selection.refs, selection.first_ref, selection.ratings
     selection.stamp = stamp = selection.stamp + 1
     clear(doomed)
     dearest, least_ease, work = _NO_NOGOOD, UNLIMITED, 30
     for i in range(frame[FIRST_ACTIVE], selection.n_loaded):
         nogood, ease = active[i], 0
         for ref in range(first_ref[nogood], first_ref[nogood + 1]):
-            fields = row(items, refs[ref], ITEM_FIELDS)
-            if fields[STAMP] != stamp:
-                _rate_item(selection, refs[ref], n_spare)
-            ease += fields[EASE]
+            rating = row(ratings, refs[ref], 2)
+            if rating[STAMP] != stamp:
+                rating[STAMP], rating[EASE] = stamp, _rate_item(selection, refs[ref], live, n_spare)
+            ease += rating[EASE]
             if ease >= _ESCAPED:
                 break
         work += 12 + first_ref[nogood + 1] - first_ref[nogood]
@@ -166,7 +171,8 @@ def _scan_nogoods(selection: Selection, doomed: Longs, n_spare: int) -> int:
             active[i], active[frame[FIRST_ACTIVE]] = active[frame[FIRST_ACTIVE]], nogood
             frame[FIRST_ACTIVE] += 1
             continue
-        _doom(selection, nogood, doomed)
+        if ease % _MOST_OPEN <= _MOST_OPEN_TO_DOOM:
+            _doom(selection, nogood, doomed)
         if ease < least_ease:
             dearest, least_ease = nogood, ease
     spend(selection.host, work)
@@ -180,7 +186,7 @@ def _doom(selection: Selection, nogood: int, doomed: Longs) -> None:
     for w in range(0, selection.width, LANES):
         common, ref = block(live, w), selection.first_ref[nogood]
         while ref < selection.first_ref[nogood + 1] and occupied(common):
-            if fields_of(selection, selection.refs[ref])[EASE]:
+            if selection.ratings[2 * selection.refs[ref] + EASE]:
                 common &= block(bits_of(selection, selection.refs[ref]), w)
             ref += 1
         put_block(doomed, w, block(doomed, w) | common)
@@ -190,7 +196,7 @@ def _doom(selection: Selection, nogood: int, doomed: Longs) -> None:
 def _cheapest_item(selection: Selection, nogood: int) -> int:
     cheapest, most_ease = -1, 0
     for ref in range(selection.first_ref[nogood], selection.first_ref[nogood + 1]):
-        ease = fields_of(selection, selection.refs[ref])[EASE]
+        ease = selection.ratings[2 * selection.refs[ref] + EASE]
         if ease > most_ease:
             cheapest, most_ease = selection.refs[ref], ease
     return cheapest

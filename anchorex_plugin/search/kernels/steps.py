@@ -93,7 +93,7 @@ def _start(state: Steps) -> None:
     search.members.count = search.members.random = search.nogoods.count = search.nogoods.n_ignored = 0
     state.selection.nodes = search.near_ties = 0
     query.calls = query.nodes = query.clear_only = query.caution = query.polish = query.resumable = 0
-    rate_reaches(search.members, row(state.selection.scratch, 0, 0))
+    rate_reaches(search.members, row(state.selection.scratch, 0, 0), 0)
     learn_leaves(state.leaves)
 
 
@@ -111,5 +111,5 @@ def _start_on_members(search: Search, selection: Selection) -> None:
     copy(search.query.preferred, search.inner)
     everyone = row(selection.scratch, 0, words_for(members.count))
     fill(everyone, members.count)
-    rate_reaches(members, everyone)
+    rate_reaches(members, everyone, members.count)
     selection.width = 0

@@ -15,6 +15,7 @@ from anchorex_plugin.search.kernels.trial import decide_trial, keep_if_best
 
 _FIRST_CAUTION = FULL_CAUTION // 64
 _LOOKS_PER_PROOF = 16
+_FRACTION_SPARED = 2
 
 
 @kernel
@@ -45,7 +46,7 @@ def trim(selection: Selection) -> None:
 @kernel
 def _escape_near_miss(selection: Selection, live: Longs, caution: int) -> bool:
     query, nogoods = selection.query, selection.nogoods
-    rate_reaches(selection.members, live)
+    rate_reaches(selection.members, live, count_common(live, live) // _FRACTION_SPARED)
     copy(query.box, selection.search.trial)
     query.caution, query.budget = caution, selection.search.budget // _LOOKS_PER_PROOF
     outcome = ask_checker(query)
