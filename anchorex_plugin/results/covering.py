@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -70,13 +71,17 @@ def best_list(covered: np.ndarray, agreeing: np.ndarray, n: int, goal: float) ->
         return min(cautious, goal), right
 
     # A weak set can pay in a list whose others are precise, so try lighter penalties than the goal's own.
-    penalties = (1, 2, 3, 5, 8, 16, 64)
-    return max((_tally(covered, agreeing, _grow(covered, agreeing, n, cost)) for cost in penalties), key=merit)
+    grown = [list(_grow(covered, agreeing, n, penalty)) for penalty in (1, 2, 3, 5, 8, 16, 64)]
+    tallies = [[_tally(covered, agreeing, order) for order in orders] for orders in grown]
+    # A list that stopped early counts if it meets the goal, so that a larger `n` never does worse.
+    lists = [own[-1] for own in tallies] + [found for own in tallies for found in own if merit(found)[0] == goal]
+    return _tally(covered, agreeing, _widest_first(covered, agreeing, list(max(lists, key=merit).order)))
 
 
-def _grow(covered: np.ndarray, agreeing: np.ndarray, n: int, penalty: int) -> list[int]:
+def _grow(covered: np.ndarray, agreeing: np.ndarray, n: int, penalty: int) -> Iterator[list[int]]:
     """Greedily add a set at the end, for the elements that are left, or at the front, to overrule the others."""
     order: list[int] = []
+    yield order
     judged, right = np.zeros((2, covered.shape[1]), np.uint64)
     alone = (1 + penalty) * _count(agreeing) - penalty * _count(covered)
     while len(order) < n:
@@ -85,10 +90,21 @@ def _grow(covered: np.ndarray, agreeing: np.ndarray, n: int, penalty: int) -> li
         if gains.max() <= 0:
             break
         in_front, best = divmod(int(gains.argmax()), len(covered))
-        order.insert(0 if in_front else len(order), best)
+        order = [best, *order] if in_front else [*order, best]
         taken = covered[best] if in_front else covered[best] & ~judged
         judged, right = judged | taken, right & ~taken | agreeing[best] & taken
-    return order
+        yield order
+
+
+def _widest_first(covered: np.ndarray, agreeing: np.ndarray, order: list[int]) -> list[int]:
+    """The sets by what they add, except that one stays ahead of those that it corrects."""
+    left, ordered, free = list(dict.fromkeys(order)), [], ~np.zeros(covered.shape[1], np.uint64)
+    while left:
+        right, wrong = agreeing[left] & free, covered[left] & ~agreeing[left]
+        ready = np.r_[True, ~(np.bitwise_or.accumulate(right)[:-1] & wrong[1:]).any(axis=1)]
+        ordered.append(left.pop(int(np.where(ready, _count(covered[left] & free), -1).argmax())))
+        free &= ~covered[ordered[-1]]
+    return ordered
 
 
 def _tally(covered: np.ndarray, agreeing: np.ndarray, order: list[int]) -> OrderedCover:
