@@ -274,6 +274,12 @@ def test_a_move_past_a_threshold_is_named_by_it(new, text):
     assert Contrast(1, ANN, True, ("gain",), ANN | {"gain": new}, 0).changes == {"gain": ("2.5", text)}
 
 
+@pytest.mark.parametrize(("old", "new"), [(1700000012.57, 1700000018.85), (1699999990.5, 1700000018.85)])
+def test_a_small_move_of_a_large_number_is_given_in_full(old, new):
+    contrast = Contrast(1, ANN | {"gain": old}, True, ("gain",), ANN | {"gain": new}, 0)
+    assert contrast.changes == {"gain": (str(old), str(new))}
+
+
 def test_a_row_with_the_wanted_label_is_no_flip():
     same = Contrast(1, ANN, True, (), ANN, 1, to=1)
     assert str(same) == "The model already predicts 1."

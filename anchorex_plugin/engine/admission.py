@@ -44,7 +44,8 @@ def _fault(domain: Domain, table: Table, row: int, f: int, by_theory: bool) -> s
         f"has {value!r} in {feature.name!r}" if isinstance(feature, Category) else f"has {value} in {feature.name!r}"
     )
     if value != value if not isinstance(feature, Category) else feature.is_missing(value):
-        refusal = "theory rejects" if by_theory else "model rejects or fills in from other columns"
+        advice = "Leave such rows out, or use ReasonExplainer"
+        refusal = "theory rejects" if by_theory else f"model rejects or fills in from other columns. {advice}"
         return f"has a missing value in {feature.name!r}, which the {refusal}"
     if isinstance(feature, Category):
         return f"{subject}, a level that the model does not know and cannot take"

@@ -79,7 +79,10 @@ def move_text(old: Any, new: Any) -> str:
         new = float(new)
         by_zero = abs(new) <= 1e-9 and not 0 < abs(float(old)) < 1e-6
         short = 0.0 if by_zero else float(f"{new:.6g}")
-        if (by_zero or 0 < abs(short - new) <= 2.5e-7 * abs(new)) and (new > short) == (new > float(old)):
+        # Beside a large number, such as a timestamp, a float32's last digit can be more than the whole move.
+        gap = abs(short - new)
+        is_near = 0 < gap <= 2.5e-7 * abs(new) and (short == old or gap <= abs(new - float(old)) / 100)
+        if (by_zero or is_near) and (float(old) <= short < new or new < short <= float(old)):
             return f"just {'over' if new > short else 'under'} {value_text(short)}"
     return value_text(new)
 

@@ -85,7 +85,9 @@ def band_text(output: Any, prediction: Hashable) -> str:
 def score_text(result: ResultView) -> str:
     if result.score is None:
         return ""
-    return f"This row's {result.output.score_name} is {short_score(result)}."
+    name = result.output.score_name
+    of_own_class = name == "probability" and len(result.output.classes) > 2 and not result.output.cutoffs
+    return f"This row's {name}{' of that class' * of_own_class} is {short_score(result)}."
 
 
 def short_score(result: ResultView) -> str:

@@ -77,8 +77,13 @@ def proof_text(reason: ReasonView) -> str:
     more = len(set(proof.features) - set(reason.features))
     tightened = not set(reason.rounded) <= set(proof.rounded)
     how = f"With {'tighter limits and ' * tightened}{counted(more, 'more condition')}"
-    how = how if more else "With tighter limits" if tightened else "As it stands"
-    return f"{how} it is proven for every input, and covers {counted(proof.k, 'reference')}"
+    claim = f"{how if more else 'With tighter limits'} it is proven for every input"
+    if not reason.rounded:
+        claim = f"A rule of {counted(more, 'condition')} is proven"
+    elif not more and not tightened:
+        # Not the reason itself, which also covers rows that break the rule's `Given:` line.
+        claim = "A rule of the same conditions is proven"
+    return f"{claim}, and covers {counted(proof.k, 'reference')}"
 
 
 def percent(share: float) -> str:
