@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
@@ -15,6 +16,8 @@ from anchorex_plugin.engine.cache import ModelCache
 from anchorex_plugin.engine.checking import check_rule
 from anchorex_plugin.engine.contrasts import find_contrast, pose_contrasts, to_contrasts
 from anchorex_plugin.engine.decisions import read_decision
+from anchorex_plugin.engine.domains import Schema
+from anchorex_plugin.engine.identifiers import without
 from anchorex_plugin.engine.inputs import Inputs
 from anchorex_plugin.engine.questions import Question, Questions, pose
 from anchorex_plugin.engine.reasons import expect_reason_options, find_reasons
@@ -24,10 +27,12 @@ from anchorex_plugin.engine.tree_reasons import conditions_per_row, predicted_by
 from anchorex_plugin.ir.bands import with_bands
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.errors import InputError
+from anchorex_plugin.ir.features import NO_LEVEL
 from anchorex_plugin.ir.model import Model
 from anchorex_plugin.ir.registry import read_source
 from anchorex_plugin.ir.source import Source
 from anchorex_plugin.ir.table import Level
+from anchorex_plugin.reading import Rows
 from anchorex_plugin.reasons.finder import expect_enough
 from anchorex_plugin.results.answers import Bounds, Contrasts, Verdict
 from anchorex_plugin.results.conjunction import Conjunction, References
@@ -71,6 +76,7 @@ class AnchoredExplainer:
         self._cache = ModelCache(builder, inputs, output, labels, method)
         names = None if class_names is None else source.classes
         self._guard = RefitGuard(model, builder, partial(with_bands, cutoffs=source.cutoffs or None, class_names=names))
+        self._known_levels = {j: frozenset(x.levels) for j, x in enumerate(source.inputs) if NO_LEVEL not in x.levels}
         self.fingerprint = builder.fingerprint
         self.interrupted: Any = None
         """After Ctrl-C or an error during the latest batch, its result for the rows that it had finished."""
@@ -120,8 +126,11 @@ class AnchoredExplainer:
         if k is not None and not (isinstance(k, Integral) and k >= 0):
             raise InputError(f"k must be None or a whole number from 0 up, not {k!r}.")
         by_rule = k is None and widen and objective == "anchored"
-        questions = self._pose(X, avoid, time_limit, by_rule=by_rule, k=k, objective=objective, widen=widen)
-        return answer(questions, find_rule, partial(to_explanation, self._cache), self._keep, n_jobs, progress)
+        rows, schema = self._read(X)
+        options: dict[str, Any] = {"k": k, "objective": objective, "widen": widen, "time_limit": _seconds(time_limit)}
+        questions = pose(rows, self._cache.levelled_groups(rows, schema), avoid, by_rule=by_rule, **options)
+        finish, keep = self._finishing(schema)
+        return finish(answer(questions, find_rule, partial(to_explanation, self._cache), keep, n_jobs, progress))
 
     def reasons(
         self,
@@ -144,22 +153,21 @@ class AnchoredExplainer:
         expect_reason_options(max_features, precision)
         expect_enough(len(self._cache.classes))
         avoid = list(avoid) if isinstance(avoid, Iterator) else avoid
-        self._guard.expect_unchanged()
-        rows, schema = self._cache.inputs.read(X)
-        groups, seconds = self._cache.groups(rows, schema), _seconds(time_limit)
+        rows, schema = self._read(X)
+        finish, keep = self._finishing(schema)
+        groups, seconds = self._cache.levelled_groups(rows, schema), _seconds(time_limit)
         subject, predicted = tree_subject(self._cache, schema), predicted_by_trees(pose(rows, groups))
-        reasons = find_reasons(subject, predicted, max_features, precision, avoid, self._keep, n_jobs, progress)
+        reasons = find_reasons(subject, predicted, max_features, precision, avoid, keep, n_jobs, progress)
         if not prove:
-            return reasons
+            return finish(reasons)
         questions = pose(rows, groups, avoid, within=conditions_per_row(reasons), time_limit=seconds)
-        return prove_reasons(self._cache, reasons, questions, self._keep, n_jobs, progress)
+        return finish(prove_reasons(self._cache, reasons, questions, keep, n_jobs, progress))
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels computed from the IR. Only floating-point near-ties are left to the real model."""
-        self._guard.expect_unchanged()
         labels = self.source.classes
         kind = object if any(isinstance(label, str) for label in labels) else None
-        return np.array(labels, kind)[self._cache.classify(*self._cache.inputs.read(X))]
+        return np.array(labels, kind)[self._cache.classify(*self._read(X))]
 
     def check(
         self,
@@ -217,10 +225,22 @@ class AnchoredExplainer:
 
         return compare(self, explanation, shap_values, _seconds(time_limit))
 
-    def _pose(self, X: Any, avoid: Iterable[Hashable], time_limit: float | None, **options: Any) -> Questions[Question]:
+    def _read(self, X: Any) -> tuple[Rows, Schema]:
         self._guard.expect_unchanged()
-        rows, schema = self._cache.inputs.read(X)
+        return self._cache.inputs.read(X)
+
+    def _pose(self, X: Any, avoid: Iterable[Hashable], time_limit: float | None, **options: Any) -> Questions[Question]:
+        rows, schema = self._read(X)
         return pose(rows, self._cache.groups(rows, schema), avoid, time_limit=_seconds(time_limit), **options)
+
+    def _finishing(self, schema: Schema) -> tuple[Callable[[Any], Any], Callable[[Any], None]]:
+        """The last step for a batch of rules or reasons, and that for one which is cut off."""
+        names = self._cache.identifiers(schema)
+
+        def finish(results: Any) -> Any:
+            return replace(without(names, results), known_levels=self._known_levels)
+
+        return finish, lambda finished: self._keep(finish(finished))
 
     def _keep(self, finished: AnchoredExplanation | Contrasts | Reasons) -> None:
         self.interrupted = finished

@@ -1,5 +1,6 @@
 """The report's content, and explanations in shap's plots."""
 
+import re
 from html.parser import HTMLParser
 
 import matplotlib.pyplot as plt
@@ -134,9 +135,13 @@ def test_a_long_given_line_is_stated_once_and_whole():
     assert (texts.count(explanation[0].given), texts.count("note 1")) == (1, 3)
 
 
-def test_too_many_rows_are_refused_with_the_limit():
-    with pytest.raises(InputError, match="at most 5,000 rows, not 100,000"):
-        full_reasons()[np.zeros(100_000, int)].to_html()
+def test_a_long_report_lists_every_row_and_has_cards_for_the_first(monkeypatch):
+    monkeypatch.setattr("anchorex_plugin.export.report.MOST_CARDS", 1)
+    explanation = full_explanation()
+    html = explanation.to_html()
+    assert (html.count('<section class="card"'), html.count('id="entry-')) == (1, len(explanation))
+    assert "Cards are given for only the first 1 row" in html
+    assert set(re.findall(r'href="#([^"]+)"', html)) <= set(re.findall(r' id="([^"]+)"', html))
 
 
 @pytest.mark.parametrize("plot", ["bar", "beeswarm", "heatmap"])

@@ -15,8 +15,8 @@ from anchorex_plugin.cli.formats import to_csv, to_text
 from anchorex_plugin.cli.tables import Layout, Tables
 from anchorex_plugin.explainer import AnchoredExplainer
 from anchorex_plugin.export.files import write_atomically
-from anchorex_plugin.export.phrases import counted, name_text, value_text
-from anchorex_plugin.export.report import expect_reportable, report
+from anchorex_plugin.export.phrases import counted, value_text
+from anchorex_plugin.export.report import report
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.registry import read_source
 from anchorex_plugin.ir.source import Source
@@ -64,8 +64,6 @@ def run(request: Request, ask: Callable[..., Collection], **options: Any) -> Non
     source = read_source(request.model)
     tables = Tables(source, [path for path in (request.rows, request.references) if path], request.layout)
     rows = tables.frames[0]
-    if request.format == "html":
-        expect_reportable(len(rows))
     explainer = _explainer(request, source, tables)
     avoid, limits = resolve("--avoid", request.avoid, tables.names), _contrast_limits(request, explainer, tables)
     shared: dict[str, Any] = {"time_limit": request.time_limit, "n_jobs": request.jobs}
@@ -131,7 +129,7 @@ def _deliver(results: Collection, request: Request, tables: Tables) -> None:
     if request.summary is not None:
         results = results.with_summary(request.summary)
     if request.format == "html":
-        text = report(results, request.examples, _about(request, tables), _warnings(results, tables))
+        text = report(results, request.examples, _about(request, tables))
     else:
         text = results.to_json() if request.format == "json" else {"csv": to_csv}.get(request.format, to_text)(results)
     remarks = tables.remarks
@@ -157,17 +155,6 @@ def _about(request: Request, tables: Tables) -> dict[str, str]:
         "References file": request.references and Path(request.references).name,
         "Target column": request.references and request.layout.label,
         "Options": request.typed,
-        "Warnings": " ".join(tables.remarks),
+        "Warnings": tables.guess,
     }
     return {name: text for name, text in facts.items() if text}
-
-
-def _warnings(results: Collection, tables: Tables) -> dict[int, str]:
-    """By position in the results, which after Ctrl-C are for some of the rows only."""
-    own = results.table.to_pandas()
-    return {
-        i: " ".join(
-            f"The model does not know the level {value_text(level)} of {name_text(name)}." for name, level in new
-        )
-        for i, new in tables.new_levels(own).items()
-    }

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-
-import numpy as np
-import pandas as pd
 
 from anchorex_plugin.cli.cells import Cells, holds_text
 from anchorex_plugin.cli.columns import model_columns
@@ -52,19 +48,17 @@ class Tables:
             if layout.row_id is not None and (i == 0 or reader.sheet.find([layout.row_id]) != [None]):
                 frame.index = reader.ids(layout.row_id)
 
-    def new_levels(self, frame: pd.DataFrame) -> dict[int, list[tuple[Hashable, str]]]:
-        """By a row's position, the text levels in it that the model does not know, with their columns."""
-        found = defaultdict(list)
-        for name, raw in self._inputs.items():
-            if holds_text(raw):
-                for i in np.flatnonzero(frame[name].notna() & ~frame[name].isin(raw.levels)).tolist():
-                    found[i].append((name, frame[name].iloc[i]))
-        return found
+    @property
+    def guess(self) -> str:
+        """The order of the columns, if it had to be assumed."""
+        order = f"The model has no column names, so it was given {names_text(self.names, most=8)}, in that order."
+        return order * self._guessed
 
     @property
     def remarks(self) -> list[str]:
-        """What the user should know about how the files were read."""
-        order = f"The model has no column names, so it was given {names_text(self.names, most=8)}, in that order."
-        pairs = (pair for frame in self.frames for own in self.new_levels(frame).values() for pair in own)
-        new = list(dict.fromkeys(f"{level!r} in {name!r}" for name, level in pairs))
-        return [order] * self._guessed + [f"Levels that the model does not know: {listed(new, most=8)}."] * bool(new)
+        """What the user should know about how the files were read. It may quote values of the references."""
+        known = {name: set(raw.levels) for name, raw in self._inputs.items() if holds_text(raw)}
+        held = ((name, level) for frame in self.frames for name in known for level in frame[name].dropna().unique())
+        new = list(dict.fromkeys(f"{level!r} in {name!r}" for name, level in held if level not in known[name]))
+        unknown = f"Levels that the model does not know: {listed(new, most=8)}."
+        return [self.guess] * self._guessed + [unknown] * bool(new)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from anchorex_plugin.engine.admission import as_points, expect_admitted
 from anchorex_plugin.engine.domains import Schema
+from anchorex_plugin.engine.identifiers import identifiers, levelled
 from anchorex_plugin.engine.inputs import Inputs
 from anchorex_plugin.engine.labels import classes_of, positions_of
 from anchorex_plugin.engine.prepared import PreparedModel
@@ -62,13 +64,8 @@ class ModelCache:
     """Prepares the model for each domain that rows call for, and remembers the recent ones."""
 
     def __init__(self, builder: Builder, inputs: Inputs, output: Output, labels: Any, method: str) -> None:
-        self.builder, self.source, self.inputs, self.output, self.method = (
-            builder,
-            builder.source,
-            inputs,
-            output,
-            method,
-        )
+        self.builder, self.source, self.inputs, self.output = builder, builder.source, inputs, output
+        self.method = method
         self.domains, rows = inputs.domains, inputs.references
         self.references: References | None = None
         self._predicted: np.ndarray | None = None
@@ -114,6 +111,14 @@ class ModelCache:
             groups.append(Group(prepared, positions, points))
         return groups
 
+    def identifiers(self, schema: Schema) -> frozenset[Hashable]:
+        return identifiers(self.builder, self.inputs, schema)
+
+    def levelled_groups(self, rows: Rows, schema: Schema) -> list[Group]:
+        """For rules and reasons, in which rows must not differ from the references by an identifier."""
+        names, groups = self.identifiers(schema), self.groups(rows, schema)
+        return [group._replace(points=levelled(names, group.prepared.domain, group.points)) for group in groups]
+
     def classify(self, rows: Rows, schema: Schema) -> np.ndarray:
         """Classes from the IR. Only near-ties are left to the real model."""
         classes = np.zeros(len(rows.table), np.intp)
@@ -143,6 +148,7 @@ class ModelCache:
             missing |= domain.missing.intersection(() if self.inputs.theory is None else self.inputs.theory.missing)
             model = self.builder.build(domain if extension.missing else replace(domain, missing=missing))
             check_fidelity(model, points, extension == Extension())
+            points = levelled(self.identifiers(schema), domain, points)
             searched = model if self._for_search is self.builder else self._for_search.build(model.theory)
             stand_ins = {x.name: levels[f] for f in levels if (x := accepted.features[f]).name in domain.position}
             return _Built(

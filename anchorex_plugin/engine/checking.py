@@ -66,7 +66,12 @@ def _check(cache: ModelCache, segment: Segment, prediction: Level, time_limit: f
         verdict = _check_on(part, prediction, time_limit and time_limit / len(parts))
         if verdict.counterexample is not None:
             ignored = ignored_values(cache, part.prepared.domain, segment.mapping)
-            return replace(verdict, counterexample=verdict.counterexample | ignored, domain=segment.domain)
+            asked = {segment.domain.name_for(plain(key)) for key in segment.mapping}
+            named = () if cache.inputs.awaits_names() else cache.identifiers(cache.inputs.schema)
+            borrowed = tuple(name for name in (*ignored, *named) if name not in asked)
+            return replace(
+                verdict, counterexample=verdict.counterexample | ignored, domain=segment.domain, borrowed=borrowed
+            )
         verdicts.append(verdict)
     verdict = next((verdict for verdict in verdicts if not verdict.holds), verdicts[0])
     forms = input_forms(cache, segment.domain) if cache.source.quirks.form_matters else ()

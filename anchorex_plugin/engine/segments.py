@@ -10,6 +10,7 @@ import numpy as np
 
 from anchorex_plugin.engine.cache import ModelCache
 from anchorex_plugin.engine.claims import parse_mapping, restate, translate, value_meeting
+from anchorex_plugin.engine.identifiers import narrowed
 from anchorex_plugin.engine.prepared import PreparedModel
 from anchorex_plugin.engine.unseen import accepted, unseen_levels
 from anchorex_plugin.ir.conditions import Condition, Interval, Levels
@@ -69,7 +70,10 @@ def read_segment(cache: ModelCache, rule: Any) -> Segment:
     # A row that is shown is the more telling the more it looks like a real row.
     n_met = claimed.count_true(conditions, usual.points)
     near = usual.points[n_met.argmax()] if len(n_met) else claimed.origin
-    return Segment(conditions, claimed, claimed, near, rule)
+    unread = cache.identifiers(cache.inputs.schema) - {condition.feature for condition in conditions}
+    kept = [f for f, feature in enumerate(claimed.features) if feature.name not in unread]
+    claimed = narrowed(claimed, kept)
+    return Segment(conditions, claimed, claimed, near[kept], rule)
 
 
 def parts_of(cache: ModelCache, segment: Segment) -> list[Part]:

@@ -6,27 +6,18 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from anchorex_plugin.export.html import render
-from anchorex_plugin.export.phrases import counted, listed, name_text, names_text
+from anchorex_plugin.export.phrases import counted, listed, name_text, names_text, value_text
 from anchorex_plugin.export.printing import LONGEST_GIVEN, band_text, given_text
-from anchorex_plugin.ir.errors import InputError
+from anchorex_plugin.ir.features import Category
 
-MOST_ROWS = 5_000
-
-
-def expect_reportable(n_rows: int) -> None:
-    if n_rows > MOST_ROWS:
-        raise InputError(
-            f"A report has a card per row and holds at most {MOST_ROWS:,} rows, not {n_rows:,}. "
-            "Report on a part of them, or save them all as CSV or JSON."
-        )
+MOST_CARDS = 5_000
 
 
-def report(
-    results: Any, n_examples: int, about: Mapping[str, str] | None = None, warnings: Mapping[int, str] | None = None
-) -> str:
-    """`about` adds to what the results tell of themselves, and `warnings` are for the rows at some positions."""
-    expect_reportable(len(results))
+def report(results: Any, n_examples: int, about: Mapping[str, str] | None = None) -> str:
+    """`about` adds to what the results tell of themselves."""
     summary = results.summary() if results.attached_summary is None and len(results) > 1 else results.attached_summary
     rules = [own if own.noun == "rule" else own.proof for own in results.per_row.distinct]
     domains = {id(rule.domain): rule.domain for rule in rules if rule is not None}
@@ -38,11 +29,25 @@ def report(
         about=_facts(results, next(filter(None, rules), None)) | dict(about or {}),
         summary=summary,
         n_examples=n_examples,
-        warnings=warnings or {},
+        n_cards=MOST_CARDS,
+        warnings=_warnings(results),
         notes=notes,
         givens={key: notes.index(text) + 1 if text in notes else text for key, text in givens.items()},
         has_rules=bool(domains),
     )
+
+
+def _warnings(results: Any) -> dict[int, str]:
+    """By position, for the rows with a level that the model does not know."""
+    found: dict[int, str] = {}
+    for feature in results[0].domain.features if len(results) else ():
+        if isinstance(feature, Category) and (known := results.known_levels.get(feature.column)):
+            codes, values = results.table.coded[feature.column]
+            is_new = np.array([not feature.is_missing(value) and value not in known for value in values], bool)
+            for i in np.flatnonzero(is_new[codes]).tolist():
+                text = f"The model does not know the level {value_text(values[codes[i]])} of {name_text(feature.name)}."
+                found[i] = f"{found.get(i, '')} {text}".strip()
+    return found
 
 
 def _facts(results: Any, rule: Any) -> dict[str, str]:

@@ -54,6 +54,8 @@ class Verdict:
     features: tuple[Hashable, ...] = ()
     """Those that the rule is about."""
     output: Output = field(default_factory=Output)
+    borrowed: tuple[Hashable, ...] = ()
+    """Ignored columns, filled in with some real value. That may name a person, so they do not print."""
 
     def __bool__(self) -> bool:
         """True only for a proof."""
@@ -95,7 +97,7 @@ class Verdict:
         if self.holds is None:
             tie = "the rule covers an input whose label hangs on floating-point rounding"
             return f"UNDECIDED: {tie if self.undecided == 'tie' else 'the time limit was reached'}."
-        row = self.counterexample or {}
+        row = {name: value for name, value in (self.counterexample or {}).items() if name not in self.borrowed}
         most = max(_MOST_SHOWN, len(self.features) + 1)
         if cut := len(row) > most:
             row = {name: row[name] for name in (*self.features, *row) if name in row}

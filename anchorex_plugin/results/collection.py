@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Literal, Self, overload
 
 import numpy as np
@@ -41,6 +41,8 @@ class Collection(ABC, Generic[Result]):
     """Set by `with_contrasts`, to be saved and reported with the results."""
     attached_summary: Summary[Result] | None = None
     """Set by `with_summary`, likewise."""
+    known_levels: Mapping[int, frozenset[Level]] = field(default_factory=dict)
+    """By column, the levels that the model knows, for a report to warn of others. They are not saved."""
 
     @property
     def per_row(self) -> PerRow[Result]:

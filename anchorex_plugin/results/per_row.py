@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -62,6 +62,11 @@ class PerRow(Sequence[Result]):
         part = PerRow(self.distinct, self.which[rows], *own)
         part._keys, part._made = self._keys[rows], self._made
         return part
+
+    def restated(self, restate: Callable[[Result, int], Result], features: list[int]) -> PerRow[Result]:
+        """Each result as `restate` gives it for its first row, over only the features at these positions."""
+        points = None if self._points is None else self._points[:, features]
+        return PerRow(list(map(restate, self.distinct, self.first_rows)), self.which, points, self._scores)
 
     def spread(self, values: Any, dtype: Any = None) -> np.ndarray:
         """A value per row, from one per distinct result."""
