@@ -86,6 +86,22 @@ def test_float32_behind_a_curve_is_decided_even_where_cuts_lie_close_together():
     np.testing.assert_array_equal(explainer.predict(near), model.predict(near))
 
 
+@pytest.mark.parametrize("ones", [7, 35])
+def test_several_cuts_at_a_jump_that_a_later_curve_flattens(ones):
+    rows = (np.arange(80) < ones).astype(np.float32)[:, None]
+    steps = StandardScaler(), QuantileTransformer(n_quantiles=40, output_distribution="normal"), PowerTransformer()
+    model = make_pipeline(*steps, ExtraTreesClassifier(5, random_state=0)).fit(rows, rows[:, 0] > 0)
+    near = np.geomspace(1e-9, 1e-3, 500, dtype=np.float32)[:, None]
+    assert_rules_hold(model, rows[ones - 3 :], np.vstack([near, 1 - near, rows]))
+
+
+def test_a_power_that_overflows_at_minus_one_leaves_a_narrower_range():
+    rows = pd.DataFrame({"x": (np.arange(80) < 7) * 1.0})
+    model = in_front(PowerTransformer(), PowerTransformer(), rows=rows, labels=rows.x > 0)
+    assert read_model(model).theory["x"].low == -0.1
+    assert_rules_hold(model, rows[4:], pd.DataFrame({"x": np.linspace(-2, 2, 401)}))
+
+
 def test_undecided_ranges_that_overlap_leave_no_cell_between_them():
     domain = read_model(in_front(StandardScaler())).theory
     apart = Cuts(np.zeros(2, int), cut=np.array([2.0, 5]), last=np.array([1.0, 4]), first=np.array([4.0, 6]))

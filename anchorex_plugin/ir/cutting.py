@@ -100,7 +100,12 @@ def _cuts(prober: Prober, wanted: Mapping[int, np.ndarray], rounded: list[tuple[
 def _jumps(prober: Prober, columns: np.ndarray, bounds: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Whether the column lands much further from the bound than rounding can move it, as after a repeated quantile."""
     jumps = start != end
-    near, far = np.split(prober.outputs(np.tile(columns[jumps], 2), np.append(start[jumps], end[jumps])), 2)
+    columns, start, end = columns[jumps], start[jumps], end[jumps]
+    near, far = np.split(prober.outputs(np.tile(columns, 2), np.append(start, end)), 2)
+    # A later step can round the difference away. Then one over a longer stretch stands in for it.
+    for longer in 2**6, 2**12, 2**18:
+        further = np.clip(start + longer * (end - start), *prober.domain.limits[:, prober.feature_of[columns]])
+        far[near == far] = prober.outputs(columns[near == far], further[near == far])
     jumps[jumps] = (near != far) & (np.abs(near - bounds[jumps]) > _ROUNDING * np.abs(near - far))
     return jumps
 

@@ -24,7 +24,7 @@ _CHEAP_ROWS = 512
 """A transform takes little longer for this many rows than for one."""
 _PARTS_AFTER_ERROR = 8
 """A step that rejects a value mostly does so in all of its columns, and halving would then take twice the calls."""
-_MAGNITUDES = (np.inf, FLOAT64_MAX, FLOAT32_LIMIT, 1e30, 1e20, 1e10, 2.0**31 - 1, 1e7, 6e4, 1e3, 1e2, 30, 10, 1)
+_MAGNITUDES = (np.inf, FLOAT64_MAX, FLOAT32_LIMIT, 1e30, 1e20, 1e10, 2.0**31 - 1, 1e7, 6e4, 1e3, 1e2, 30, 10, 1, 0.1)
 
 
 class Prober:
