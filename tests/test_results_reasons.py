@@ -120,3 +120,25 @@ def test_a_summary_of_reasons_is_an_ordered_list():
     assert batch.summary(1).positions == (2,)
     loaded = replace(batch, results=tuple(replace(reason, references=None) for reason in reasons))
     assert "explained rows" in loaded.summary().headline
+
+
+def test_a_reason_with_its_proofs_conditions_is_still_not_called_proven():
+    proof = anchored_rule()
+    last = str(make_reason(proof.rounded, proof=proof)).splitlines()[-1]
+    assert last.startswith("A rule of the same conditions is proven")
+    assert "A rule with no conditions is proven" in str(make_reason((), proof=replace(proof, conditions=())))
+
+
+def test_few_judges_are_enough_where_the_bound_reaches_the_goal():
+    texts = [str(make_reason(n_judged=10, n_agreeing=10, precision_bound=0.74, goal=goal)) for goal in (0.7, 0.8)]
+    assert ["too few to tell" in text for text in texts] == [False, True]
+
+
+def test_a_probability_among_three_classes_says_whose_it_is():
+    output = Output(("low", "mid", "high"), (), "probability")
+    assert "This row's probability of that class is 0.4." in str(make_reason(output=output, score=0.4))
+
+
+def test_an_empty_summary_answers_for_every_row():
+    summary, records = full_reasons()[:0].summary(), PEOPLE.to_dict("records")
+    assert [len(summary.predict(rows)) for rows in (PEOPLE, records, records[0])] == [len(PEOPLE), len(PEOPLE), 1]

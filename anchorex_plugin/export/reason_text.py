@@ -38,7 +38,7 @@ def status(reason: ReasonView) -> str:
     """How the measured precision stands to the goal, in a word or two."""
     if not reason.rounded or falls_short(reason):
         return "falls short" if reason.rounded else "none found"
-    if reason.n_judged < _ENOUGH_JUDGES:
+    if reason.n_judged < _ENOUGH_JUDGES and reason.precision_bound < reason.goal:
         return "too few to tell"
     return "reaches the goal" if reason.precision >= reason.goal else "near the goal"
 
@@ -79,7 +79,7 @@ def proof_text(reason: ReasonView) -> str:
     how = f"With {'tighter limits and ' * tightened}{counted(more, 'more condition')}"
     claim = f"{how if more else 'With tighter limits'} it is proven for every input"
     if not reason.rounded:
-        claim = f"A rule of {counted(more, 'condition')} is proven"
+        claim = f"A rule with {counted(more, 'condition') if more else 'no conditions'} is proven"
     elif not more and not tightened:
         # Not the reason itself, which also covers rows that break the rule's `Given:` line.
         claim = "A rule of the same conditions is proven"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -69,7 +69,7 @@ class Summary(ABC, Generic[Result]):
     def predict(self, X: Any) -> np.ndarray:
         """For each row, the label of the first result that covers it, or None."""
         covered = [result.covers(X) for result in self]
-        n_rows = len(covered[0]) if covered else len(pd.DataFrame(X)) if np.ndim(X) == 2 else 1
+        n_rows = len(covered[0]) if covered else _n_rows(X)
         first = np.argmax([*covered, np.ones(n_rows, bool)], axis=0)
         return np.fromiter([*(result.prediction for result in self), None], object)[first]
 
@@ -174,6 +174,12 @@ class ReasonSummary(Summary[Reason]):
 
     def _conclusion(self, i: int) -> str:
         return f"the model predicts {outcome(self[i])} for {self.agreeing[i]:,} of these {self.added[i]:,}"
+
+
+def _n_rows(X: Any) -> int:
+    """For a summary that is empty, and so has no domain to read rows with."""
+    is_records = isinstance(X, list) and all(isinstance(row, Mapping) for row in X)
+    return np.shape(X)[0] if is_records or np.ndim(X) == 2 else 1
 
 
 def expect_count(value: Any, demand: str, least: int) -> None:
