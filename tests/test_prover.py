@@ -9,9 +9,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from anchorex_plugin import AnchoredExplainer
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.probing import widest_domain
+from anchorex_plugin.ir.scoring import OUT_OF_REACH
 from anchorex_plugin.ir.source import Decision, Input
 from anchorex_plugin.prover import Prover, problem
-from anchorex_plugin.prover.query import PROVEN, REFUTED, UNKNOWN
+from anchorex_plugin.prover.query import FULL_CAUTION, PROVEN, REFUTED, UNKNOWN
 
 from .brute_force import World, meets, seeds
 from .random_ir import (
@@ -103,6 +104,26 @@ def test_earlier_boxes_and_labels_do_not_change_an_answer(seed):
         own_label = max(0, int(bench.world.labels[tuple(corners[0])]))
         bench.judge(corners, pick(rng, own_label, own_label, 1), afresh=False)
     assert bench.n_excused == 0
+
+
+@pytest.mark.parametrize("seed", seeds(10))
+def test_near_misses_do_not_pass_for_counterexamples_later(seed):
+    """The prover keeps the offers behind a counterexample, which must not outlive the need that they were for."""
+    rng = np.random.default_rng([16, seed])
+    bench, _ = lopsided_bench(rng, 40, 4, leaves="dyadic", n_classes=2)
+    prover, n_near_misses = bench.prover, 0
+    target = prover.model.scoring.targets(0)[0]
+    for corners in rng.integers(bench.world.shape, size=(30, 2, len(bench.world.shape))):
+        prover.defend(0)
+        prover.query.caution = FULL_CAUTION - 1
+        cautious = prover.check(bench.grid.hull(corners))
+        prover.query.caution = 0
+        holds = bench.judge(corners, 0, afresh=False)
+        assert holds or cautious == REFUTED
+        n_near_misses += holds and cautious == REFUTED
+        prover.reach(target._replace(need=-OUT_OF_REACH), bench.grid.hull(corners))
+        bench.judge(corners, 0, afresh=False)
+    assert n_near_misses
 
 
 @pytest.mark.parametrize("seed", seeds(8))

@@ -59,7 +59,10 @@ class StepRunner:
     def step(self, step: int, budget: int = UNLIMITED, work: int = UNLIMITED) -> int:
         """Run one step, with this much work for each check and in all."""
         self._state.step, self.search.budget, self.search.work_limit = step, budget, self.runtime.host.work + work
-        return self.runtime.run(steps.run_step, self._state)
+        self.query.resumable = step in (steps.CONFIRM, steps.PROVE_TRIAL)
+        result = self.runtime.run(steps.run_step, self._state)
+        self.query.resumable = 0
+        return result
 
     def step_on(self, box: np.ndarray, step: int, budget: int = UNLIMITED) -> int:
         """Run a step with a box as the trial."""

@@ -70,7 +70,7 @@ class Schedule:
             if search.best >= min(bound, search.enough):
                 break
             if search.hoped > search.best and outcome == UNKNOWN:
-                self._trim(budget // _SMALL_SHARE if search.hoped >= bound else budget)
+                self._trim(budget // _SMALL_SHARE if solved else budget)
         return bound
 
     def _trim(self, budget: int) -> None:

@@ -25,9 +25,7 @@ def confirm(search: Search) -> int:
         outcome = REFUTED
     elif search.hoped > search.best or (search.monotone and differ(search.hope, search.proven.base)):
         copy(search.trial, search.hope)
-        search.query.resumable = 1
         outcome = _prove_trial(search)
-        search.query.resumable = 0
     if outcome == REFUTED:
         _chain_hope(search)
         set_hope(search, search.trial)

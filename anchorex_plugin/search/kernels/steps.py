@@ -92,7 +92,7 @@ def _start(state: Steps) -> None:
     copy(query.preferred, search.inner)
     search.members.count = search.members.random = search.nogoods.count = search.nogoods.n_ignored = 0
     state.selection.nodes = search.near_ties = 0
-    query.calls = query.nodes = query.clear_only = query.caution = query.polish = query.resumable = 0
+    query.calls = query.nodes = query.clear_only = query.caution = query.polish = 0
     rate_reaches(search.members, row(state.selection.scratch, 0, 0), 0)
     learn_leaves(state.leaves)
 

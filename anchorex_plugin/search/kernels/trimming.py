@@ -13,7 +13,7 @@ from anchorex_plugin.search.kernels.members import is_inside, rate_reaches
 from anchorex_plugin.search.kernels.nogoods import learn, next_hit, reaches
 from anchorex_plugin.search.kernels.trial import decide_trial, keep_if_best
 
-_FIRST_CAUTION = FULL_CAUTION // 64
+_FIRST_CAUTION = FULL_CAUTION // 48
 _LOOKS_PER_PROOF = 16
 _FRACTION_SPARED = 2
 
@@ -40,7 +40,7 @@ def trim(selection: Selection) -> None:
             keep_if_best(search, outcome)
             if outcome == PROVEN:
                 return
-            caution += (caution // 2) * (outcome == UNKNOWN)
+            caution += caution * (outcome == UNKNOWN)
 
 
 @kernel
