@@ -12,7 +12,7 @@ from sklearn.preprocessing import OrdinalEncoder
 
 from anchorex_adapters.catboost import counters, trees
 from anchorex_adapters.catboost.document import export
-from anchorex_plugin import AnchoredExplainer, InputError, ModelError, UnsupportedModelError, read_model
+from anchorex_plugin import AnchoredExplainer, InputError, ModelError, Theory, UnsupportedModelError, feature, read_model
 
 from .random_models.catboost import QUIET
 
@@ -83,6 +83,13 @@ def test_levels_come_from_the_references_and_the_row():
     (rule,) = AnchoredExplainer(fitted(), X[X.job == "cook"])(X[:1].assign(job="pilot"))
     assert rule.domain["job"].levels == ("cook", "pilot")
     assert "a level is known if" in str(rule)
+
+
+def test_without_references_a_theory_leaves_room_for_levels_that_it_does_not_name():
+    is_cook = feature("job") == "cook"
+    theory = Theory(clauses=[is_cook.implies(feature("age") < 0), is_cook.implies(feature("age") > 0)])
+    model, row = fitted(), X[X.job == "pilot"][:1]
+    assert AnchoredExplainer(model, theory=theory)(row)[0].prediction == model.predict(row)[0]
 
 
 def test_integer_codes_from_an_encoder_stay_levels_beside_floats():

@@ -84,6 +84,9 @@ class Domains:
                     levels = [] if references is None else unseen_levels(references, feature)
                     if self.theory is not None and NO_LEVEL in feature.levels:
                         levels += self.theory.values_named(feature.name)
+                        if references is None:  # rows may hold other levels than the theory names
+                            domain = with_level(domain, f, *accepted(self.source, domain, f, [*dict.fromkeys(levels)]))
+                            continue
                     domain = self._with_levels(domain, f, list(dict.fromkeys(levels)))
             for name, code in () if self.theory is None else self.theory.lacking_codes(domain):
                 domain = self._with_levels(domain, domain.position[name], [code])
