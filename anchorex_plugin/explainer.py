@@ -73,10 +73,10 @@ class AnchoredExplainer:
         inputs = Inputs(read_source(model), references, feature_names, theory)
         source, output = read_decision(inputs.source, inputs.references, cutoffs, class_names)
         builder = Builder(source)
-        self._cache = ModelCache(builder, inputs, output, labels, method)
         names = None if class_names is None else source.classes
-        self._guard = RefitGuard(model, builder, partial(with_bands, cutoffs=source.cutoffs or None, class_names=names))
+        guard = RefitGuard(model, builder, partial(with_bands, cutoffs=source.cutoffs or None, class_names=names))
         self._known_levels = {j: frozenset(x.levels) for j, x in enumerate(source.inputs) if NO_LEVEL not in x.levels}
+        self._cache = ModelCache(builder, guard, inputs, output, labels, method)
         self.fingerprint = builder.fingerprint
         self.interrupted: Any = None
         """After Ctrl-C or an error during the latest batch, its result for the rows that it had finished."""
@@ -183,7 +183,7 @@ class AnchoredExplainer:
         `prediction`, it holds if all the rows that it covers get one label. With `data`, the verdict also counts the
         rows there that it covers, and those that break it. Of a reason, the proof is checked and the reason counted.
         """
-        self._guard.expect_unchanged()
+        self._cache.guard.expect_unchanged()
         return check_rule(self._cache, rule, prediction, data, _seconds(time_limit))
 
     def bounds(self, rule: Conjunction | Mapping[Hashable, Any], *, time_limit: float | None = 10.0) -> Bounds:
@@ -192,7 +192,7 @@ class AnchoredExplainer:
         The score is a regressor's prediction, or a binary classifier's probability of its second class. At the time
         limit the bounds are still true, but may be wider than the true range.
         """
-        self._guard.expect_unchanged()
+        self._cache.guard.expect_unchanged()
         return find_bounds(self._cache, rule, _seconds(time_limit))
 
     def contrast(
@@ -226,7 +226,7 @@ class AnchoredExplainer:
         return compare(self, explanation, shap_values, _seconds(time_limit))
 
     def _read(self, X: Any) -> tuple[Rows, Schema]:
-        self._guard.expect_unchanged()
+        self._cache.guard.expect_unchanged()
         return self._cache.inputs.read(X)
 
     def _pose(self, X: Any, avoid: Iterable[Hashable], time_limit: float | None, **options: Any) -> Questions[Question]:

@@ -12,7 +12,15 @@ from sklearn.preprocessing import OrdinalEncoder
 
 from anchorex_adapters.catboost import counters, trees
 from anchorex_adapters.catboost.document import export
-from anchorex_plugin import AnchoredExplainer, InputError, ModelError, Theory, UnsupportedModelError, feature, read_model
+from anchorex_plugin import (
+    AnchoredExplainer,
+    InputError,
+    ModelError,
+    Theory,
+    UnsupportedModelError,
+    feature,
+    read_model,
+)
 
 from .random_models.catboost import QUIET
 

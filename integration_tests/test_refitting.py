@@ -81,3 +81,16 @@ def test_a_refit_is_judged_under_the_cutoffs_and_names():
     model.fit(X, 1 - y)
     with pytest.raises(ModelError, match="fitted or changed since"):
         explainer.predict(X)
+
+
+def test_one_rows_score_is_fetched_when_read_and_never_from_another_fit():
+    rows = np.random.default_rng(0).random((60, 2))
+    model = RandomForestClassifier(3, max_depth=2, random_state=0).fit(rows, rows.sum(axis=1) > 1)
+    explainer, expected = AnchoredExplainer(model, rows), model.predict_proba(rows)[:, 1]
+    read, unread, batch = explainer(rows[:1])[0], explainer(rows[:1]), explainer(rows[:2])
+    copied, copier = pickle.loads(pickle.dumps((explainer.reasons(rows[1:2])[0], explainer)))
+    assert read.score == copier.reasons(rows[:1], prove=False)[0].score == expected[0]
+    model.fit(rows, rows[:, 0] > 0.8)
+    assert (read.score, batch[1].score, copied.score, copied.proof.score) == (expected[0], *[expected[1]] * 3)
+    assert unread[0].score is None
+    assert "score" not in unread.to_frame()

@@ -15,10 +15,12 @@ from anchorex_plugin.engine.inputs import Inputs
 from anchorex_plugin.engine.labels import classes_of, positions_of
 from anchorex_plugin.engine.prepared import PreparedModel
 from anchorex_plugin.engine.pruning import pruned
+from anchorex_plugin.engine.refitting import RefitGuard
 from anchorex_plugin.engine.unseen import StandIns, unseen_levels
+from anchorex_plugin.ir.bands import real_scores
 from anchorex_plugin.ir.builder import Builder
 from anchorex_plugin.ir.domain import Domain
-from anchorex_plugin.ir.errors import InputError
+from anchorex_plugin.ir.errors import InputError, ModelError
 from anchorex_plugin.ir.features import Category
 from anchorex_plugin.ir.fidelity import check_fidelity
 from anchorex_plugin.ir.forest import distinct_rows
@@ -29,6 +31,7 @@ from anchorex_plugin.ir.table import Coded, Level, Table
 from anchorex_plugin.reading import Rows
 from anchorex_plugin.results.output import Output
 from anchorex_plugin.results.rule import References
+from anchorex_plugin.results.scores import DeferredScores
 
 
 class Extension(NamedTuple):
@@ -63,9 +66,11 @@ class _Built(NamedTuple):
 class ModelCache:
     """Prepares the model for each domain that rows call for, and remembers the recent ones."""
 
-    def __init__(self, builder: Builder, inputs: Inputs, output: Output, labels: Any, method: str) -> None:
+    def __init__(
+        self, builder: Builder, guard: RefitGuard, inputs: Inputs, output: Output, labels: Any, method: str
+    ) -> None:
         self.builder, self.source, self.inputs, self.output = builder, builder.source, inputs, output
-        self.method = method
+        self.guard, self.method = guard, method
         self.domains, rows = inputs.domains, inputs.references
         self.references: References | None = None
         self._predicted: np.ndarray | None = None
@@ -91,6 +96,22 @@ class ModelCache:
                     labels = np.ravel(self.source.predict(rows.table)).tolist()
             self._predicted = positions_of(labels, self.source.classes)
         return self._predicted
+
+    def scores(self, table: Table, classes: np.ndarray) -> np.ndarray | DeferredScores | None:
+        """The real model's. For one row, the call can cost more than the search, so it waits until it is needed."""
+
+        def fetch() -> np.ndarray | None:
+            with quietly(self.source):
+                return real_scores(self.source, table, classes)
+
+        def fetch_if_unchanged() -> np.ndarray | None:
+            try:
+                self.guard.expect_unchanged()
+            except ModelError:
+                return np.full(1, np.nan)
+            return fetch()
+
+        return DeferredScores(fetch_if_unchanged) if len(table) == 1 and self.source.score is not None else fetch()
 
     def prepared(self, schema: Schema | None = None) -> PreparedModel:
         """The model for rows like the references, by default in their container."""

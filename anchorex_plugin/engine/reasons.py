@@ -24,6 +24,7 @@ from anchorex_plugin.results.output import Output
 from anchorex_plugin.results.per_row import PerRow
 from anchorex_plugin.results.reason import Reason
 from anchorex_plugin.results.reasons import Reasons
+from anchorex_plugin.results.scores import DeferredScores
 
 
 class Subject(NamedTuple):
@@ -35,7 +36,7 @@ class Subject(NamedTuple):
     output: Output
     description: str
     fingerprint: str
-    score: Callable[[Table, np.ndarray], np.ndarray | None]
+    score: Callable[[Table, np.ndarray], np.ndarray | DeferredScores | None]
     """Given rows and their classes."""
 
 

@@ -12,9 +12,7 @@ from anchorex_plugin.engine.cache import ModelCache
 from anchorex_plugin.engine.questions import Question, Questions
 from anchorex_plugin.engine.unseen import rename_all
 from anchorex_plugin.engine.witness import nearest_points, witnesses
-from anchorex_plugin.ir.bands import real_scores
 from anchorex_plugin.ir.conditions import Condition, Interval, Levels
-from anchorex_plugin.ir.quiet import quietly
 from anchorex_plugin.ir.table import Table
 from anchorex_plugin.results.explanation import AnchoredExplanation
 from anchorex_plugin.results.per_row import PerRow
@@ -52,9 +50,7 @@ def to_explanation(
         found = _evidence(question, solution.obstacle, points[rows], table.take(rows))
         rules += [replace(rule, evidence=evidence, point=points[i]) for evidence, i in zip(found, rows, strict=True)]
     classes = np.array([question.task.label for question in questions.distinct], np.intp)[questions.which]
-    with quietly(cache.source):
-        scores = real_scores(cache.source, table, classes)
-    per_row = PerRow(rules, which, points, scores)
+    per_row = PerRow(rules, which, points, cache.scores(table, classes))
     return AnchoredExplanation(per_row, table, index, cache.source.description, cache.builder.fingerprint)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -14,12 +13,8 @@ from anchorex_plugin.engine.domains import Schema
 from anchorex_plugin.engine.questions import Questions
 from anchorex_plugin.engine.reasons import Predicted, Subject
 from anchorex_plugin.engine.rules import find_rule, to_explanation
-from anchorex_plugin.ir.bands import real_scores
 from anchorex_plugin.ir.conditions import Condition
 from anchorex_plugin.ir.forest import distinct_rows
-from anchorex_plugin.ir.quiet import quietly
-from anchorex_plugin.ir.source import Source
-from anchorex_plugin.ir.table import Table
 from anchorex_plugin.reading import Rows
 from anchorex_plugin.reasons.finder import ReasonFinder
 from anchorex_plugin.results.per_row import PerRow
@@ -40,15 +35,11 @@ def tree_subject(cache: ModelCache, schema: Schema) -> Subject:
 
         finder = ReasonFinder(domain, points, classes, len(source.classes), label)
         references = replace(cache.references, labels=np.fromiter(source.classes, object)[classes], predicted=True)
-        score = partial(_scores, source)
-        return Subject(finder, domain, references, cache.output, source.description, cache.builder.fingerprint, score)
+        return Subject(
+            finder, domain, references, cache.output, source.description, cache.builder.fingerprint, cache.scores
+        )
 
     return cache.domains.remember(("reasons", schema), build)
-
-
-def _scores(source: Source, table: Table, classes: np.ndarray) -> np.ndarray | None:
-    with quietly(source):
-        return real_scores(source, table, classes)
 
 
 def predicted_by_trees(questions: Questions) -> Predicted:

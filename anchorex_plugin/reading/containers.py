@@ -37,7 +37,8 @@ def read_rows(data: Any, domain: Domain) -> Rows:
         columns = [_from_records(data, names[j]) if j is not None else None for j in positions]
         return read_columns(columns, range(len(data)), domain, typed=False)
     if isinstance(data, pd.DataFrame):
-        series = [data.iloc[:, j] if j is not None else None for j in positions]
+        every = [column for _, column in data.items()]  # several times quicker than `iloc`
+        series = [every[j] if j is not None else None for j in positions]
         rows = read_columns(series, data.index, domain)
         expect_sure_form(rows.table, domain, (_is_numpy(series[j]) for j in domain.numeric_columns))
         return rows

@@ -21,6 +21,7 @@ from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.table import Level, Table
 from anchorex_plugin.results.evaluation import Evaluation, evaluate
 from anchorex_plugin.results.output import Output
+from anchorex_plugin.results.scores import ScoreField
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +62,7 @@ class Conjunction(ABC):
     _: KW_ONLY
     exists: bool | None = True
     """Unless this is True, nothing is covered."""
-    score: float | None = None
+    score: ScoreField = ScoreField()  # noqa: RUF009
     """The real model's value or probability for the explained row."""
     output: Output = field(default_factory=Output)
     references: References | None = None
@@ -90,7 +91,7 @@ class Conjunction(ABC):
     def covers(self, X: Any) -> np.ndarray:
         """Whether each row is covered."""
 
-    def for_row(self, point: np.ndarray, score: float | None) -> Self:
+    def for_row(self, point: np.ndarray, score: Any) -> Self:
         """The same result for another row that asked the same question. It shares all else, cached values too."""
         twin = copy(self)
         vars(twin).update(point=point, score=score)

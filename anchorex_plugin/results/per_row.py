@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from anchorex_plugin.results.conjunction import Conjunction
+from anchorex_plugin.results.scores import DeferredScores
 
 Result = TypeVar("Result", bound=Conjunction)
 
@@ -24,7 +25,7 @@ class PerRow(Sequence[Result]):
         distinct: Sequence[Result],
         which: np.ndarray | None = None,
         points: np.ndarray | None = None,
-        scores: np.ndarray | None = None,
+        scores: np.ndarray | DeferredScores | None = None,
     ) -> None:
         used, self.which = np.unique(np.arange(len(distinct)) if which is None else which, return_inverse=True)
         self.distinct = tuple(distinct[i] for i in used)
@@ -52,14 +53,13 @@ class PerRow(Sequence[Result]):
         shared = self.distinct[self.which[row]]
         if self._points is None:
             return shared
-        score = np.nan if self._scores is None else float(self._scores[row])
-        made = shared.for_row(self._points[row], None if score != score else score)
+        made = shared.for_row(self._points[row], None if self._scores is None else self._scores[row])
         return self._made.setdefault(int(self._keys[row]), made)
 
     def take(self, rows: Any) -> PerRow[Result]:
         """The rows that a slice, a mask or some positions select, without the results of any other."""
-        own = (None if values is None else values[rows] for values in (self._points, self._scores))
-        part = PerRow(self.distinct, self.which[rows], *own)
+        points, scores = (None if values is None else values[rows] for values in (self._points, self._scores))
+        part = PerRow(self.distinct, self.which[rows], cast("np.ndarray | None", points), scores)
         part._keys, part._made = self._keys[rows], self._made
         return part
 
@@ -82,4 +82,4 @@ class PerRow(Sequence[Result]):
         """NaN where a row has none."""
         if self._points is None:
             return self.spread([result.score for result in self.distinct], float)
-        return np.full(len(self), np.nan) if self._scores is None else self._scores
+        return np.full(len(self), np.nan) if self._scores is None else np.asarray(self._scores)

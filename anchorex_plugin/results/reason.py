@@ -56,7 +56,7 @@ class Reason(Conjunction):
         """Whether each row meets the conditions. The model may give such a row another label."""
         return self.meets(self.domain.encode(read_rows(X, self.domain).table))
 
-    def for_row(self, point: np.ndarray, score: float | None) -> Self:
+    def for_row(self, point: np.ndarray, score: Any) -> Self:
         twin = super().for_row(point, score)
         if self.proof is not None:
             same = self.proof.domain is self.domain

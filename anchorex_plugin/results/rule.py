@@ -123,7 +123,7 @@ class Rule(Conjunction):
         held = self.references.table.numbers[np.concatenate([self.anchors, self.conflicts]), column]
         return round_inward(condition, held, self.references.decimals(column))
 
-    def for_row(self, point: np.ndarray, score: float | None) -> Self:
+    def for_row(self, point: np.ndarray, score: Any) -> Self:
         twin = super().for_row(point, score)
         vars(twin)["digest"] = self.digest  # it takes a pass over the anchors, so make it once
         return twin
