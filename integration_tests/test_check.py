@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from anchorex_plugin import AnchoredExplainer, InputError
+from anchorex_plugin import AnchoredExplainer, InputError, Theory, feature
 from anchorex_plugin.ir.conditions import Interval
 from anchorex_plugin.results.reason import Reason
 
@@ -117,3 +117,12 @@ def test_a_reason_is_measured_again_and_its_proof_is_checked():
         verdict = explainer.check(claim, data=X)
         assert (verdict.holds, verdict.of_reason, verdict.n_covered) == (holds, holds, (X.income >= 45).sum())
         assert verdict.n_violations == X.income.between(45, 50).sum()
+
+
+def test_a_contrast_keeps_to_the_theory_in_the_rows_own_dtype():
+    """Between the split and the theory's bound lie float64 numbers, but no float32."""
+    rows = np.float32([[np.nextafter(np.float32(13), np.float32(0))], [13]] * 10)
+    model = make_pipeline(StandardScaler(with_mean=False, with_std=False), DecisionTreeClassifier())
+    model.fit(rows, [0, 1] * 10)
+    explainer = AnchoredExplainer(model, rows[::2], theory=Theory(clauses=[feature("x0") < 13]))
+    assert explainer.contrast(rows[:1])[0].exists is False

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -190,3 +190,9 @@ def test_a_lone_trees_implicants_give_the_rules_that_a_search_per_row_gives(seed
         covered = rules[i].covers(rows)
         assert (covered[i], rules[i].optimal, rules[i].minimal, set(labels[covered])) == (True, True, True, {labels[i]})
         assert essence(rules[i]) == essence(explainer(rows[i : i + 1])[0])
+
+
+def test_a_row_whose_only_level_is_missing_has_a_score():
+    X = pd.DataFrame({"town": pd.Series(["a", "b", np.nan] * 40, dtype=object), "pay": np.arange(120.0)})
+    model = HistGradientBoostingClassifier(max_iter=5, categorical_features=["town"]).fit(X, X.town.isna())
+    assert AnchoredExplainer(model, X)(X[2:3])[0].score == model.predict_proba(X)[2, 1]

@@ -47,6 +47,18 @@ class Allowance:
                     self.directions[f], self.words[feature.name] = _DIRECTIONS[wanted], wanted
                 else:
                     self._limit(self.features == f, _read_limit(feature, wanted), domain)
+        for f in np.flatnonzero(~domain.whole) if domain.form.dtypes else ():
+            self._keep_to_dtype(self.features == f, np.dtype(domain.form.dtypes[domain.features[f].columns[0]]))
+
+    def _keep_to_dtype(self, own: np.ndarray, dtype: np.dtype) -> None:
+        """A changed row has the dtypes of the explained one, in which a narrow cell may hold no value."""
+        if dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                for ends, inward in (self.lows, np.inf), (self.highs, -np.inf):
+                    near = ends[own].astype(dtype)
+                    is_outside = near < ends[own] if inward > 0 else near > ends[own]
+                    ends[own] = np.where(is_outside, np.nextafter(near, dtype.type(inward)), near)
+            self.allowed[own] &= ~(self.lows[own] > self.highs[own])
 
     def _limit(self, own: np.ndarray, limit: Condition, domain: Domain) -> None:
         if isinstance(limit, Interval):

@@ -135,6 +135,8 @@ def _code(column: pd.Series, feature: Category, domain: Domain) -> Coded:
     if feature.column in domain.quirks.strict_bools:
         # Factorizing takes True and 1 for one value.
         expect_same_bools(map(plain, column) if column.dtype == object else values, feature)
+    # A column of gaps alone must still reach the model as text, if its levels are.
+    values = values or [level for level in feature.levels[:1] if isinstance(level, str)]
     gaps = np.flatnonzero(codes < 0)
     codes[gaps] = len(values)
     if column.dtype == object:
