@@ -193,6 +193,7 @@ def test_a_lone_trees_implicants_give_the_rules_that_a_search_per_row_gives(seed
 
 
 def test_a_row_whose_only_level_is_missing_has_a_score():
-    X = pd.DataFrame({"town": pd.Series(["a", "b", np.nan] * 40, dtype=object), "pay": np.arange(120.0)})
-    model = HistGradientBoostingClassifier(max_iter=5, categorical_features=["town"]).fit(X, X.town.isna())
+    X = pd.DataFrame({"town": pd.Categorical(["a", "b", np.nan] * 40), "pay": np.arange(120.0)})
+    steps = make_column_transformer((StandardScaler(), ["pay"]), remainder="passthrough").set_output(transform="pandas")
+    model = make_pipeline(steps, HistGradientBoostingClassifier(max_iter=5)).fit(X, X.town.isna())
     assert AnchoredExplainer(model, X)(X[2:3])[0].score == model.predict_proba(X)[2, 1]

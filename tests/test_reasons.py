@@ -198,7 +198,7 @@ def overstated(n_draws):
 def small_samples(monkeypatch):
     """The bound must hold whatever the search does. With few crossbreeds it is quick, and overfits all the more."""
     monkeypatch.setattr(influence, "_PAIRS", 200)
-    for name, value in {"_SAMPLE_SIZE": 700, "_N_FAR": 200, "_WEIGHT_REAL": 0.8, "_WEIGHT_NEAR": 0.05}.items():
+    for name, value in {"_MOST_NEAR": 0, "_N_FAR": 200, "_WEIGHT_REAL": 0.8, "_WEIGHT_NEAR": 0.05}.items():
         monkeypatch.setattr(sampling, name, value)
 
 

@@ -47,8 +47,9 @@ class Allowance:
                     self.directions[f], self.words[feature.name] = _DIRECTIONS[wanted], wanted
                 else:
                     self._limit(self.features == f, _read_limit(feature, wanted), domain)
-        for f in np.flatnonzero(~domain.whole) if domain.form.dtypes else ():
-            self._keep_to_dtype(self.features == f, np.dtype(domain.form.dtypes[domain.features[f].columns[0]]))
+        if dtypes := domain.form.dtypes:
+            for f in np.flatnonzero(~domain.whole).tolist():
+                self._keep_to_dtype(self.features == f, np.dtype(dtypes[domain.features[f].columns[0]]))
 
     def _keep_to_dtype(self, own: np.ndarray, dtype: np.dtype) -> None:
         """A changed row has the dtypes of the explained one, in which a narrow cell may hold no value."""

@@ -33,6 +33,8 @@ from anchorex_plugin.results.output import Output
 from anchorex_plugin.results.rule import References
 from anchorex_plugin.results.scores import DeferredScores
 
+_ROWS_PER_CALL = 1 << 14
+
 
 class Extension(NamedTuple):
     """What some rows need beyond the references' domain."""
@@ -99,19 +101,23 @@ class ModelCache:
 
     def scores(self, table: Table, classes: np.ndarray) -> np.ndarray | DeferredScores | None:
         """The real model's. For one row, the call can cost more than the search, so it waits until it is needed."""
+        if self.source.score is None or not len(table):
+            return None
 
-        def fetch() -> np.ndarray | None:
+        def fetch() -> np.ndarray:
+            # In parts, as a pipeline's one-hot columns take many times the memory of the rows.
+            parts = (slice(start, start + _ROWS_PER_CALL) for start in range(0, len(table), _ROWS_PER_CALL))
             with quietly(self.source):
-                return real_scores(self.source, table, classes)
+                return np.concatenate([np.asarray(real_scores(self.source, table.take(x), classes[x])) for x in parts])
 
-        def fetch_if_unchanged() -> np.ndarray | None:
+        def fetch_if_unchanged() -> np.ndarray:
             try:
                 self.guard.expect_unchanged()
             except ModelError:
                 return np.full(1, np.nan)
             return fetch()
 
-        return DeferredScores(fetch_if_unchanged) if len(table) == 1 and self.source.score is not None else fetch()
+        return DeferredScores(fetch_if_unchanged) if len(table) == 1 else fetch()
 
     def prepared(self, schema: Schema | None = None) -> PreparedModel:
         """The model for rows like the references, by default in their container."""

@@ -15,7 +15,7 @@ import pandas as pd
 from anchorex_plugin.ir.features import Feature, Number
 from anchorex_plugin.reasons.influence import Influence, Labeller, measure_influence
 
-_SAMPLE_SIZE, _MOST_REAL, _N_FAR = 20_000, 5000, 3000
+_MOST_REAL, _MOST_NEAR, _N_FAR = 5000, 32_000, 3000
 _WEIGHT_REAL, _WEIGHT_NEAR, _WEIGHT_FAR = 0.15, 0.77, 0.08
 _NEIGHBOURS = 35
 _LEVELS_COMPARED = 30
@@ -58,7 +58,8 @@ def draw_sample(
     influence = measure_influence(points, starts, start_classes, n_classes, label_all, rng)
 
     # Near ones take each value from a neighbour of their parent, so they lie where real rows do.
-    parents, near_weights = _parents(_SAMPLE_SIZE - _N_FAR - len(rows), classes[rows], weights)
+    # The fewer those are, the more they are needed.
+    parents, near_weights = _parents(max(_MOST_NEAR - 4 * len(rows), _N_FAR), classes[rows], weights)
     neighbours = rows[_neighbours(features, points[rows], influence.shares.sum(axis=0), rng)]
     near = neighbours[
         parents[:, None], rng.integers(neighbours.shape[1], size=(len(parents), len(features)), dtype=np.int8)
