@@ -9,7 +9,7 @@ import numpy as np
 
 from anchorex_plugin.comparison.given import feeds_of, sum_columns, towards_classes
 from anchorex_plugin.ir.errors import InputError, require
-from anchorex_plugin.ir.folding import within
+from anchorex_plugin.ir.folding import goes_left
 from anchorex_plugin.ir.forest import Forest, Splits, flatten
 from anchorex_plugin.ir.probing import Prober
 from anchorex_plugin.ir.source import Source
@@ -77,13 +77,9 @@ def _recode(source: Source, splits: Splits, rows: np.ndarray) -> Recoded:
     split_column, split_cut = np.zeros(len(splits.column), np.intp), np.zeros(len(splits.column))
     for column in np.unique(splits.column):
         at, values = np.flatnonzero(splits.column == column), rows[:, column]
-        left = np.where(np.isnan(values), splits.missing_left[at, None], values <= splits.threshold[at, None])
-        by_threshold = left.copy()
-        for number in np.unique(splits.override[at][splits.override[at] >= 0]):
-            override = source.overrides[number]
-            left[np.ix_(splits.override[at] == number, within(values, override))] = override.left
+        left = goes_left(source, Splits(*(part[at] for part in splits)), values)
         as_missing = np.isnan(values) | (left == splits.missing_left[at, None]).all(axis=0)
-        ordered = ~np.isnan(values) & (left == by_threshold).all(axis=0)
+        ordered = ~np.isnan(values) & (left == (values <= splits.threshold[at, None])).all(axis=0)
         if (ordered | as_missing).all():
             thresholds, split_cut[at] = np.unique(splits.threshold[at], return_inverse=True)
             split_column[at] = len(columns)

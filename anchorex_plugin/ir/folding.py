@@ -69,10 +69,7 @@ def fold(source: Source, splits: Splits, domain: Domain) -> tuple[Grid, Tests, n
         if not _is_monotone(ordered):
             raise UnsupportedModelError(f"The preprocessing of {domain.features[f].name!r} is not monotone.")
         n_left = np.searchsorted(ordered if rising else ordered[::-1], part.threshold, side="right")
-        flags = np.where(np.isnan(loose), part.missing_left[:, None], loose <= part.threshold[:, None])
-        for number, override in overrides[column].items():
-            flags[np.ix_(part.override == number, within(loose, override))] = override.left
-        found.add(spans[column], f, n_left, flags, rising)
+        found.add(spans[column], f, n_left, goes_left(source, part, loose), rising)
     for i, condition in enumerate(stated, len(splits.column)):
         f = domain.position[condition.feature]
         holds = domain.holds(condition, grid.values(f))
@@ -169,6 +166,16 @@ def _pinned_cells(
 def _is_monotone(values: np.ndarray) -> bool:
     rising, falling = values[1:] >= values[:-1], values[1:] <= values[:-1]
     return bool(not np.isnan(values).any() and (rising.all() or falling.all()))
+
+
+def goes_left(source: Source, splits: Splits, values: np.ndarray) -> np.ndarray:
+    """Splits of one model column by its values."""
+    left = np.where(np.isnan(values), splits.missing_left[:, None], values <= splits.threshold[:, None])
+    for number in np.unique(splits.override[splits.override >= 0]).tolist():
+        left[np.ix_(splits.override == number, within(values, source.overrides[number]))] = source.overrides[
+            number
+        ].left
+    return left
 
 
 def within(values: np.ndarray, override: Override) -> np.ndarray:

@@ -1,24 +1,17 @@
 """The domain theory Σ in CNF: one point of a model's grid, and literals for what can be said of it."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-
 import numpy as np
 
-from anchorex_plugin.ir.circuit import FALSE, TRUE, Circuit
+from anchorex_plugin.ir.circuit import FALSE, TRUE
 from anchorex_plugin.ir.features import OneHot
 from anchorex_plugin.ir.model import Model
+from anchorex_plugin.theory.encoding import PointEncoding
 
 
-class Cells:
-    """Each slot has a literal per value from 1 up, which says that the point's own box reaches that far."""
-
+class Cells(PointEncoding):
     def __init__(self, model: Model) -> None:
-        self.model, self.grid, self.circuit = model, model.grid, Circuit()
-        self._constraints: list[list[int]] = []
-        self._reaches: list[list[int]] = [[] for _ in range(self.grid.n_slots)]
-        for f in range(len(self.grid.n_cells)):
-            self._add_feature(f)
+        super().__init__(model.grid, range(len(model.grid.n_cells)))
+        self.model = model
         members = np.array([self._test(test) for test in range(len(model.tests.cut))], np.int64)
         self.of_literal = np.column_stack([members, -members]).ravel()
         """The CNF literal for each of the model's literals."""
@@ -32,11 +25,6 @@ class Cells:
         self._variables = np.abs(self._flat) - 1
         self._pinned = np.flatnonzero(self.grid.is_pinned)
         self._n_read = self.circuit.n_variables
-
-    def clauses(self) -> Iterator[list[int]]:
-        yield from self.circuit.clauses()
-        yield from self._constraints
-        yield [TRUE, self.circuit.n_variables]  # so that a solver's models hold every variable
 
     def limits(self, box: np.ndarray) -> np.ndarray:
         """Per slot, the literal that keeps the point in the box."""
@@ -57,31 +45,8 @@ class Cells:
         for f, feature in enumerate(self.grid.domain.features):
             for i, column in enumerate(feature.columns):
                 ones = self.grid.values(f) == (i if isinstance(feature, OneHot) else 1)
-                literals[column] = self.circuit.any_of(self._at(f, cell) for cell in np.flatnonzero(ones).tolist())
+                literals[column] = self.among(f, np.flatnonzero(ones).tolist())
         return [literals[column] for column in sorted(literals)]
-
-    def _add_feature(self, f: int) -> None:
-        circuit, n = self.circuit, int(self.grid.n_ordered[f])
-        unordered = [circuit.new_input() for _ in range(self.grid.n_cells[f] - n)]
-        earlier = FALSE
-        for cell in unordered:
-            self._constraints.append([-earlier, -cell])
-            earlier = circuit.any_of([earlier, cell])
-        if n:
-            at_most = [*(circuit.new_input() for _ in range(n - 1)), -earlier]
-            self._constraints += [[-lower, upper] for lower, upper in pairwise(at_most)]
-            self._reaches[2 * f] = at_most[::-1]
-            self._reaches[2 * f + 1] = [circuit.all_of([-earlier, -under]) for under in (FALSE, *at_most[:-1])]
-        else:
-            self._constraints.append(unordered)
-        for slot, cell in enumerate(self.grid.loose_cells(f).tolist(), self.grid.first_loose[f]):
-            self._reaches[slot] = [unordered[cell - n] if cell >= n else self._at(f, cell)]
-
-    def _at(self, f: int, cell: int) -> int:
-        n = self.grid.n_ordered[f]
-        if cell >= n:
-            return self._reaches[self.grid.first_loose[f] + cell - n][0]
-        return self.circuit.all_of([self._reaches[2 * f][-1 - cell], self._reaches[2 * f + 1][cell]])
 
     def _test(self, test: int) -> int:
         tests, grid, circuit = self.model.tests, self.grid, self.circuit

@@ -5,13 +5,12 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from functools import cache
 from itertools import pairwise, product
 from math import prod
 from typing import Any
 
 import numpy as np
-from pysat.card import CardEnc
-from pysat.formula import IDPool
 from pysat.solvers import Solver
 
 from anchorex_plugin.ir.conditions import Condition, Interval, Levels
@@ -21,6 +20,7 @@ from anchorex_plugin.ir.features import Feature, Number, OneHot
 from anchorex_plugin.ir.floats import above, below
 from anchorex_plugin.ir.grid import Grid
 from anchorex_plugin.ir.table import Level
+from anchorex_plugin.theory.encoding import PointEncoding
 from anchorex_plugin.theory.statements import Statement
 
 MAX_CLAUSES = 4000
@@ -114,24 +114,24 @@ def contradiction(domain: Domain) -> list[str]:
     cuts: dict[Hashable, list[float]] = defaultdict(list)
     for condition in (condition for clause in domain.clauses for condition in clause.conditions):
         cuts[condition.feature] += [float(below(condition.low)), condition.high] if type(condition) is Interval else []
-    grid, pool = Grid(domain, [np.array(cuts.get(f.name, [])) for f in domain.features]), IDPool()
-    cells = {name: [pool.id((name, c)) for c in range(grid.n_cells[domain.position[name]])] for name in cuts}
-    with Solver("glucose4") as solver:
-        for variables in cells.values():
-            solver.append_formula(CardEnc.atmost(variables, vpool=pool).clauses)
-        for clause in domain.clauses:
-            met = [
-                np.compress(domain.holds(c, grid.values(domain.position[c.feature])), cells[c.feature])
-                for c in clause.conditions
-            ]
-            solver.add_clause([-pool.id(clause.text), *np.concatenate(met).tolist()])
-        if solver.solve([pool.id(clause.text) for clause in domain.clauses]):
+    grid = Grid(domain, [np.array(cuts.get(f.name, [])) for f in domain.features])
+    point = PointEncoding(grid, map(domain.position.__getitem__, cuts))
+    selectors = {text: point.circuit.new_input() for text in dict.fromkeys(clause.text for clause in domain.clauses)}
+
+    @cache
+    def literal(condition: Condition) -> int:
+        f = domain.position[condition.feature]
+        return point.among(f, np.flatnonzero(domain.holds(condition, grid.values(f))).tolist())
+
+    stated = [[-selectors[clause.text], *map(literal, clause.conditions)] for clause in domain.clauses]
+    with Solver("glucose4", [*stated, *point.clauses()]) as solver:
+        if solver.solve(list(selectors.values())):
             return []
         core = sorted(set(solver.get_core()))
         for selector in list(core):
             if not solver.solve(rest := [other for other in core if other != selector]):
                 core = rest
-    texts = [pool.obj(selector) for selector in core]
+    texts = [text for text, selector in selectors.items() if selector in core]
     involved = {c.feature for clause in domain.clauses if clause.text in texts for c in clause.conditions}
     for number in domain.features:
         if isinstance(number, Number) and number.name in involved:
