@@ -25,7 +25,7 @@ _PRICE, _PRICE_CHANGE_PER_SWEEP = 2.0, 0.6
 _FIRST_NOISE, _LAST_NOISE, _NOISE_TOWARD_ROW, _ONLY_NOISE = 4.0, 0.1, 1.0, 1000.0
 """Like the price, in typical gains of one tree."""
 _FADING, _ALIKE = 2.0, 0.7
-_MOST_SAMPLED = 6
+_MOST_SAMPLED = 20
 
 
 class Annealing(Context):

@@ -19,7 +19,7 @@ from anchorex_plugin.prover.trees import Trees, narrow
 from anchorex_plugin.prover.walk import Walk, busiest_literal, keep_pruned, signs_of, walk_trees
 
 _FIRST_TURNS = 3
-_BRANCHING_PER_LOCAL = 5
+_BRANCHING_PER_LOCAL, _BRANCHING_PER_LOCAL_VOTE = 5, 2
 _IN_EVERY_PART = UNLIMITED
 """As `next_local`: the whole box is too large for masks."""
 _LOADS_IN_EASY_SEARCH, _LOADS_IN_LONG_PROOF = 5, 10
@@ -200,12 +200,9 @@ def _search_next_box(prover: ProverState, whole: bool) -> bool:
         _split(prover, busiest_literal(walk))
         return False
     branching.load_work = prover.host.work - start
-    is_long = whole and prover.query.budget > _LOADS_IN_LONG_PROOF * branching.load_work
     # A long proof will walk many parts of this box, so it is worth a copy of its own.
-    if is_long or not walk.is_pruned:
+    if not walk.is_pruned or (whole and prover.query.budget > _LOADS_IN_LONG_PROOF * branching.load_work):
         keep_pruned(walk)
-    if is_long:
-        prover.n_turns = min(prover.n_turns, 1)  # branching gets its turn, and finds what local search misses
     if whole or prover.next_local == _IN_EVERY_PART:
         if is_hopeless(branching.conflicts, mask(problem, ALL_OFFERS)):
             return False
@@ -232,7 +229,8 @@ def _take_turns(prover: ProverState, start: int) -> bool:
     found = search_locally(prover.annealing, prover.swaps, prover.n_turns)
     if prover.next_local != _IN_EVERY_PART:
         prover.n_turns *= 2
-        prover.next_local = prover.host.work + _BRANCHING_PER_LOCAL * (prover.host.work - start)
+        ratio = _BRANCHING_PER_LOCAL_VOTE if prover.annealing.is_vote else _BRANCHING_PER_LOCAL
+        prover.next_local = prover.host.work + ratio * (prover.host.work - start)
     return found
 
 
