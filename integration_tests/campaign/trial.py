@@ -206,13 +206,19 @@ class Trial:
             domain = rule.domain
             if prod(self.explainer.model.grid.n_cells.tolist()) > _MOST_CELLS:
                 return
+            points = domain.encode(references.table)
+            if self.explainer.model.grid.undecided(points).any():
+                # The oracle puts every number in a cell, but a rule may leave out those between two.
+                assert np.array_equal(np.union1d(rule.anchors, rule.conflicts), np.flatnonzero(rule.meets(points)))
+                self.counts["rules with undecided references, matched with the rows that they cover"] += 1
+                continue
             if domain not in worlds:
                 worlds[domain] = self.world(domain)
             oracle = Oracle(
                 worlds[domain],
                 rule.point,
                 rule.prediction,
-                domain.encode(references.table),
+                points,
                 references.labels,
                 rule.avoid,
             )
