@@ -10,6 +10,7 @@ import numpy as np
 
 from anchorex_plugin.engine.black_box import BlackBox
 from anchorex_plugin.engine.black_box_output import Classifier
+from anchorex_plugin.engine.identifiers import narrowed
 from anchorex_plugin.engine.reasons import Predicted, Subject, expect_reason_options, find_reasons
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
@@ -54,8 +55,7 @@ class ReasonExplainer:
             table, np.fromiter(classifier.output.classes, object)[classes], box.references.index, predicted=True
         )
         # Results keep only the columns that matter, so that a saved one holds no names or account numbers.
-        missing = domain.missing & {feature.name for feature in finder.influential}
-        self._domain, domain = domain, replace(domain, features=finder.influential, missing=missing)
+        self._domain, domain = domain, narrowed(domain, [domain.position[x.name] for x in finder.influential])
         self._subject = Subject(
             finder, domain, self.references, classifier.output, box.description, "", classifier.score
         )

@@ -14,6 +14,7 @@ from anchorex_plugin.ir.conditions import Condition, Interval, Levels
 from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category, Feature, Number
+from anchorex_plugin.ir.floats import inward
 from anchorex_plugin.ir.grid import Grid
 from anchorex_plugin.reading import plain, read_range
 
@@ -54,11 +55,7 @@ class Allowance:
     def _keep_to_dtype(self, own: np.ndarray, dtype: np.dtype) -> None:
         """A changed row has the dtypes of the explained one, in which a narrow cell may hold no value."""
         if dtype.kind == "f":
-            with np.errstate(over="ignore"):
-                for ends, inward in (self.lows, np.inf), (self.highs, -np.inf):
-                    near = ends[own].astype(dtype)
-                    is_outside = near < ends[own] if inward > 0 else near > ends[own]
-                    ends[own] = np.where(is_outside, np.nextafter(near, dtype.type(inward)), near)
+            self.lows[own], self.highs[own] = inward(self.lows[own], self.highs[own], dtype)
             self.allowed[own] &= ~(self.lows[own] > self.highs[own])
 
     def _limit(self, own: np.ndarray, limit: Condition, domain: Domain) -> None:

@@ -39,7 +39,6 @@ class Setting:
         if prepared not in _distances:
             _distances[prepared] = Distance(self.model.grid, prepared.points)
         self.distance = _distances[prepared]
-        self.first_cell = np.cumsum(self.model.grid.n_cells) - self.model.grid.n_cells
 
     @contextmanager
     def searcher(self) -> Iterator[Solver]:
@@ -57,12 +56,12 @@ class Setting:
         allowed, values = allowance.cells(point).copy(), point[allowance.features]
         # The row's domain can lack a missing value or a stand-in that others have.
         lacking = (own.outer == 0) & (grid.slot_cell >= 0) & ~grid.is_pinned
-        allowed[(self.first_cell[grid.slot_feature] + grid.slot_cell)[lacking]] = False
+        allowed[(self.model.grid.first_cell[grid.slot_feature] + grid.slot_cell)[lacking]] = False
         if own.avoid:
             allowed &= ~np.isin(allowance.features, own.avoid)
         costs = self.distance.of(allowance.features, values, allowance.lows, allowance.highs)
         costs[~allowed], pivots = np.inf, own.origin
-        costs[self.first_cell + own.origin] = 0
+        costs[self.model.grid.first_cell + own.origin] = 0
         if (gaps := np.isnan(point)).any():
             pivots = np.where(gaps, grid.locate(self.distance.middles[None])[0], pivots)
         return ContrastTask(own.origin, own.label, self.to, costs, pivots, own.time_limit)
@@ -77,7 +76,7 @@ class Setting:
         if solution.cells is None:
             return contrast, new
         changed = np.flatnonzero(solution.cells != question.task.origin)
-        cells = (self.first_cell + solution.cells)[changed]
+        cells = (self.model.grid.first_cell + solution.cells)[changed]
         lows, highs = allowance.lows[cells], allowance.highs[cells]
         for f, low, high in zip(changed.tolist(), lows.tolist(), highs.tolist(), strict=True):
             new[f] = self.distance.nearest(f, old.item(f), low, high)

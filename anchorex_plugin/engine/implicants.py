@@ -56,7 +56,7 @@ def find_implicants(model: Model, leaves: np.ndarray, references: np.ndarray) ->
     first, number = distinct_rows(tuple(references.T))
     weights = np.bincount(number).astype(np.float64)
     anchors = sum(weights[rows] @ held for rows, held in _holders(grid, flags, references[first]))
-    n_features = np.logical_or.reduceat(~flags, _starts(grid), axis=1).sum(axis=1)
+    n_features = np.logical_or.reduceat(~flags, grid.first_cell, axis=1).sum(axis=1)
     return Implicants(grid, flags[np.lexsort((n_features, -anchors))])
 
 
@@ -94,17 +94,13 @@ def _holders(grid: Grid, boxes: np.ndarray, cells: np.ndarray) -> Iterator[tuple
     by_cell = np.packbits(boxes.T, axis=1)
     for start in range(0, max(len(cells), 1), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        held = np.bitwise_and.reduce(by_cell[(cells[rows] + _starts(grid)).T])
+        held = np.bitwise_and.reduce(by_cell[(cells[rows] + grid.first_cell).T])
         yield rows, np.unpackbits(held, axis=1, count=len(boxes))
 
 
 def _is_inhabited(grid: Grid, boxes: np.ndarray) -> np.ndarray:
-    return np.asarray(np.logical_or.reduceat(boxes, _starts(grid), axis=1).all(axis=1))
-
-
-def _starts(grid: Grid) -> np.ndarray:
-    return np.cumsum(grid.n_cells) - grid.n_cells
+    return np.asarray(np.logical_or.reduceat(boxes, grid.first_cell, axis=1).all(axis=1))
 
 
 def _by_feature(grid: Grid, flags: np.ndarray) -> list[np.ndarray]:
-    return np.split(flags, _starts(grid)[1:], axis=-1)
+    return np.split(flags, grid.first_cell[1:], axis=-1)

@@ -17,6 +17,7 @@ from anchorex_plugin.ir.table import Table
 from anchorex_plugin.results.explanation import AnchoredExplanation
 from anchorex_plugin.results.per_row import PerRow
 from anchorex_plugin.results.rule import Evidence, Rule
+from anchorex_plugin.results.scores import DeferredScores
 from anchorex_plugin.search import Finding, Searcher, Solution
 
 
@@ -32,7 +33,19 @@ def find_rule(searcher: Searcher, question: Question) -> Solution:
 def to_explanation(
     cache: ModelCache, questions: Questions[Question], solutions: Mapping[int, Solution]
 ) -> AnchoredExplanation:
-    (table, index), points = (questions.rows.table, questions.rows.index), questions.points
+    table, index = questions.rows.table, questions.rows.index
+    classes = np.array([question.task.label for question in questions.distinct], np.intp)[questions.which]
+    per_row = to_rules(cache, questions, solutions, cache.scores(table, classes))
+    return AnchoredExplanation(per_row, table, index, cache.source.description, cache.builder.fingerprint)
+
+
+def to_rules(
+    cache: ModelCache,
+    questions: Questions[Question],
+    solutions: Mapping[int, Solution],
+    scores: np.ndarray | DeferredScores | None,
+) -> PerRow[Rule]:
+    table, points = questions.rows.table, questions.points
     rules: list[Rule] = []
     which = np.empty_like(questions.which)
     numbers: dict[Hashable, int] = {}
@@ -49,9 +62,7 @@ def to_explanation(
         which[rows] += np.arange(len(rows))
         found = _evidence(question, solution.obstacle, points[rows], table.take(rows))
         rules += [replace(rule, evidence=evidence, point=points[i]) for evidence, i in zip(found, rows, strict=True)]
-    classes = np.array([question.task.label for question in questions.distinct], np.intp)[questions.which]
-    per_row = PerRow(rules, which, points, cache.scores(table, classes))
-    return AnchoredExplanation(per_row, table, index, cache.source.description, cache.builder.fingerprint)
+    return PerRow(rules, which, points, scores)
 
 
 def _essence(question: Question, solution: Solution) -> Hashable:

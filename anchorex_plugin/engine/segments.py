@@ -18,6 +18,7 @@ from anchorex_plugin.ir.domain import Domain
 from anchorex_plugin.ir.errors import InputError
 from anchorex_plugin.ir.features import Category, Number
 from anchorex_plugin.ir.fidelity import check_fidelity
+from anchorex_plugin.ir.floats import inward
 from anchorex_plugin.ir.probing import with_level
 from anchorex_plugin.ir.table import InputFormat, Level
 from anchorex_plugin.reading import as_spelled, find_columns, plain, read_points
@@ -148,10 +149,7 @@ def _with_seen_levels(cache: ModelCache, domain: Domain) -> Domain:
 
 def _in_float32(interval: Interval) -> Interval:
     """Only the float32 values, so that a counterexample is still covered once it has that dtype."""
-    with np.errstate(over="ignore"):
-        low, high = np.float32(interval.low), np.float32(interval.high)
-        low = np.nextafter(low, np.float32(np.inf)) if float(low) < interval.low else low
-        high = np.nextafter(high, np.float32(-np.inf)) if float(high) > interval.high else high
+    low, high = inward(interval.low, interval.high, np.dtype(np.float32))
     return replace(interval, low=float(low), high=float(high))
 
 

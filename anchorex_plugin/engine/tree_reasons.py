@@ -12,7 +12,7 @@ from anchorex_plugin.engine.cache import ModelCache
 from anchorex_plugin.engine.domains import Schema
 from anchorex_plugin.engine.questions import Questions
 from anchorex_plugin.engine.reasons import Predicted, Subject
-from anchorex_plugin.engine.rules import find_rule, to_explanation
+from anchorex_plugin.engine.rules import find_rule, to_rules
 from anchorex_plugin.ir.conditions import Condition
 from anchorex_plugin.ir.forest import distinct_rows
 from anchorex_plugin.reading import Rows
@@ -66,10 +66,9 @@ def prove_reasons(
     """`questions` ask for each row's rule inside its reason."""
 
     def phrase(answered: Questions, solutions: Mapping[int, Solution]) -> Reasons:
-        proofs, finished = to_explanation(cache, answered, solutions).per_row, reasons
-        if len(proofs) < len(reasons):
-            finished = reasons[np.asarray(answered.rows.index)]
+        finished = reasons if len(answered.which) == len(reasons) else reasons[np.asarray(answered.rows.index)]
         own = finished.per_row
+        proofs = to_rules(cache, answered, solutions, own.scores)
         first, which = distinct_rows((own.which, proofs.which))
         distinct = [replace(own[i], proof=proofs[i]) for i in first.tolist()]
         return replace(finished, results=PerRow(distinct, which, answered.points, own.scores))

@@ -20,6 +20,15 @@ def above(value: ArrayLike) -> np.ndarray:
     return -below(-np.asarray(value, np.float64)) + 0.0
 
 
+def inward(low: ArrayLike, high: ArrayLike, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the last value of a float dtype in closed ranges. They cross where a range holds none."""
+    low, high = np.asarray(low, np.float64), np.asarray(high, np.float64)
+    with np.errstate(over="ignore"):
+        first, last = low.astype(dtype), high.astype(dtype)
+        first = np.where(first < low, np.nextafter(first, dtype.type(np.inf)), first)
+        return first, np.where(last > high, np.nextafter(last, dtype.type(-np.inf)), last)
+
+
 def through_float32(threshold: ArrayLike) -> np.ndarray:
     """The largest float64 `x` for which `float32(x) <= threshold`."""
     threshold = np.asarray(threshold, np.float64)

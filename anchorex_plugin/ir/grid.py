@@ -58,6 +58,8 @@ class Grid:
             highs[cell], lows[cell + 1] = below(first), above(last)
         self.n_ordered = np.array(n_ordered, np.int32)
         self.n_cells = np.array([len(lows) for lows in self.lows], np.int32)
+        self.first_cell = np.cumsum(self.n_cells) - self.n_cells
+        """Where each feature's cells start among those of all."""
         self.pin([np.empty(0, np.intp)] * len(n_ordered))
 
     def pin(self, pinned: Sequence[np.ndarray]) -> None:

@@ -58,7 +58,7 @@ class Model:
     def leaves(self, cells: np.ndarray) -> np.ndarray:
         """Rows by trees: the leaf that each row reaches."""
         n_trees, tests, split, child = len(self.forest.target), self.tests, self.forest.split, self.forest.child
-        places = self._loose_place[self._first_cell + cells].ravel()
+        places = self._loose_place[self.grid.first_cell + cells].ravel()
         nodes = np.tile(np.arange(n_trees), len(cells))
         row_start, flat = np.repeat(np.arange(len(cells)) * cells.shape[1], n_trees), cells.ravel()
         walking = np.flatnonzero(split[nodes] >= 0)
@@ -105,14 +105,10 @@ class Model:
         return np.array([position[label] for label in labels], np.intp)
 
     @cached_property
-    def _first_cell(self) -> np.ndarray:
-        return np.cumsum(self.grid.n_cells) - self.grid.n_cells
-
-    @cached_property
     def _loose_place(self) -> np.ndarray:
         """Each cell's position among its feature's loose cells, or -1."""
         grid = self.grid
         slots = np.arange(grid.first_loose[0], grid.n_slots)
         features, places = grid.slot_feature[slots], np.full(grid.n_cells.sum(), -1, np.int32)
-        places[self._first_cell[features] + grid.slot_cell[slots]] = slots - grid.first_loose[features]
+        places[self.grid.first_cell[features] + grid.slot_cell[slots]] = slots - grid.first_loose[features]
         return places

@@ -21,7 +21,7 @@ class ContrastTask(NamedTuple):
 
     def box(self, grid: Grid) -> np.ndarray:
         """The least box that holds every allowed change."""
-        first, allowed = np.cumsum(grid.n_cells) - grid.n_cells, np.isfinite(self.costs)
+        first, allowed = grid.first_cell, np.isfinite(self.costs)
         box = (allowed[first[grid.slot_feature] + grid.slot_cell] & ~grid.is_pinned).astype(np.int32)
         for f, n in enumerate(grid.n_ordered):
             cells = np.flatnonzero(allowed[first[f] :][:n])
